@@ -1,0 +1,11 @@
+//! Bytes in and out: event decoders, files, and the versioned records that are kept in Kafka.
+//!
+//! Every encoding in [`wire`] and [`files`] walks a record into a [`sink::Sink`]. The sink in
+//! [`event`] knows paths and score shapes, so each of those is written once for all encodings.
+
+pub mod event;
+pub mod files;
+pub mod sink;
+pub mod stored;
+pub mod survey;
+pub mod wire;

@@ -1,0 +1,136 @@
+//! A look at records of unknown layout: which paths they have, and what is found there.
+
+use indexmap::{IndexMap, IndexSet};
+
+use super::sink::{Scalar, Sink};
+use crate::model::classes::loose;
+use crate::model::limits;
+use crate::model::path::{Path, Step};
+
+/// Only so many items of a list are looked into. The rest are counted.
+const ITEMS: usize = 8;
+const PLACES: usize = 8 * limits::CLASSES;
+
+/// What the records held at one path.
+#[derive(Debug, Default)]
+pub struct Finding {
+    pub steps: Vec<Step>,
+    /// Distinct values, as text, up to a few more than there can be classes.
+    pub values: IndexSet<String>,
+    /// How many of the values seen were numbers, and how many were not.
+    pub numbers: usize,
+    pub others: usize,
+    /// The length of the longest list.
+    pub items: usize,
+    children: IndexMap<String, usize>,
+}
+
+impl Finding {
+    pub fn path(&self) -> Path {
+        Path::Payload(self.steps.clone())
+    }
+
+    /// The name of the innermost field on the way here.
+    pub fn name(&self) -> &str {
+        self.steps
+            .iter()
+            .rev()
+            .find_map(|step| if let Step::Field(name) = step { Some(&**name) } else { None })
+            .unwrap_or("")
+    }
+}
+
+#[derive(Debug)]
+pub struct Survey {
+    findings: Vec<Finding>,
+    /// Only this top-level field is looked into, if any is named.
+    focus: Option<Vec<u8>>,
+}
+
+impl Default for Survey {
+    fn default() -> Self {
+        Self { findings: vec![Finding::default()], focus: None }
+    }
+}
+
+impl Survey {
+    /// A survey of the values at one path, which skips the other fields.
+    pub fn of(path: &Path) -> Self {
+        let focus = match path {
+            Path::Payload(steps) if steps.len() == 1 => Some(loose(path.to_string().as_bytes())),
+            _ => None,
+        };
+        Self { focus, ..Self::default() }
+    }
+
+    /// Every path, the whole record first, then in the order they were met.
+    pub fn findings(&self) -> &[Finding] {
+        &self.findings
+    }
+
+    /// What was at a path, forgiving letter case and stray spaces.
+    pub fn find(&self, path: &Path) -> Option<&Finding> {
+        let key = |path: &Path| loose(path.to_string().replace("[*]", "[0]").as_bytes());
+        let spellings = [key(path), key(&Path::field(path.to_string()))];
+        self.findings.iter().find(|finding| spellings.contains(&key(&finding.path())))
+    }
+
+    /// The names of the fields of the map at a finding.
+    pub fn fields<'a>(&'a self, of: &'a Finding) -> impl Iterator<Item = &'a str> {
+        let steps = of.children.values().filter_map(|&child| self.findings[child].steps.last());
+        steps.filter_map(|step| if let Step::Field(name) = step { Some(name.as_str()) } else { None })
+    }
+
+    /// The names of the record's own fields or columns.
+    pub fn top_fields(&self) -> Vec<&str> {
+        self.fields(&self.findings[0]).collect()
+    }
+
+    fn child(&mut self, at: usize, key: String, step: impl FnOnce() -> Step) -> Option<usize> {
+        if let Some(&known) = self.findings[at].children.get(&key) {
+            return Some(known);
+        }
+        let place = Some(self.findings.len()).filter(|&place| place < PLACES)?;
+        let steps = self.findings[at].steps.iter().cloned().chain([step()]).collect();
+        self.findings[at].children.insert(key, place);
+        self.findings.push(Finding { steps, ..Finding::default() });
+        Some(place)
+    }
+}
+
+impl Sink for Survey {
+    type Place = usize;
+
+    fn begin(&mut self) -> usize {
+        0
+    }
+
+    fn field(&mut self, at: usize, name: &[u8]) -> Option<usize> {
+        if at == 0 && self.focus.as_ref().is_some_and(|focus| *focus != loose(name)) {
+            return None;
+        }
+        let name = String::from_utf8_lossy(name);
+        self.child(at, format!(".{name}"), || Step::Field(name.trim().into()))
+    }
+
+    fn item(&mut self, at: usize, index: usize) -> Option<usize> {
+        self.findings[at].items = self.findings[at].items.max(index + 1);
+        (index < ITEMS).then(|| self.child(at, index.to_string(), || Step::Item(index)))?
+    }
+
+    fn columns(&mut self, names: &[String]) -> Vec<Option<usize>> {
+        names.iter().map(|name| self.field(0, name.as_bytes())).collect()
+    }
+
+    fn put(&mut self, at: usize, value: Scalar) {
+        let finding = &mut self.findings[at];
+        match value {
+            Scalar::Null => return,
+            _ if value.number().is_some() => finding.numbers += 1,
+            _ => finding.others += 1,
+        }
+        if finding.values.len() <= 2 * limits::CLASSES {
+            finding.values.insert(value.spelled());
+        }
+    }
+}

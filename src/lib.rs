@@ -1,0 +1,4 @@
+pub mod formats;
+pub mod model;
+pub mod summary;
+pub mod window;

@@ -1,0 +1,285 @@
+//! A monitor's settings, grouped by the part of the product that reads them.
+//!
+//! The `Default` implementations here are the only place where the defaults stand.
+
+use std::path::PathBuf;
+use std::str::FromStr;
+
+use jiff::tz::TimeZone;
+
+use super::classes::PerClass;
+use super::length::WindowSpec;
+use super::mistake::Mistake;
+use super::path::Path;
+use super::time::{DAY, HOUR, Millis, SECOND, TimeFormat};
+use super::words::words;
+use crate::mistake;
+
+/// Everything that can be said about one monitor.
+#[derive(Clone, Debug, Default)]
+pub struct Monitor {
+    pub name: String,
+    pub input: Input,
+    pub layout: Layout,
+    pub knowledge: Knowledge,
+    pub estimation: Estimation,
+    pub timing: Timing,
+    pub bounds: Bounds,
+    pub alerting: Alerting,
+}
+
+words! {
+    /// How the records of a topic are encoded.
+    #[derive(Default)]
+    Encoding {
+        /// JSON, or with a schema registry or file whatever that says.
+        #[default]
+        Auto = "auto",
+        Json = "json",
+        Avro = "avro",
+        Protobuf = "protobuf",
+        Arrow = "arrow",
+    }
+}
+
+/// Where a new monitor begins to read.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+pub enum Start {
+    #[default]
+    Earliest,
+    Latest,
+    At(Millis),
+}
+
+/// The topics that a monitor reads.
+#[derive(Clone, Debug, Default)]
+pub struct Input {
+    pub topic: String,
+    pub audit_topic: Option<String>,
+    pub start: Start,
+    pub encoding: Encoding,
+    pub schema: Option<PathBuf>,
+    /// The Protobuf message, where a schema file has several.
+    pub message: Option<String>,
+}
+
+words! {
+    /// What the numbers in an event are.
+    #[derive(Default)]
+    Scale {
+        #[default]
+        Probabilities = "probabilities",
+        Logits = "logits",
+        Percentages = "percentages",
+    }
+}
+
+/// A column by which the stream is split: `region`, or `region=header:x-region`.
+#[derive(Clone, Debug, PartialEq)]
+pub struct SegmentColumn {
+    pub name: String,
+    pub path: Path,
+}
+
+impl FromStr for SegmentColumn {
+    type Err = Mistake;
+
+    fn from_str(text: &str) -> Result<Self, Mistake> {
+        let (name, path) = text.split_once('=').unwrap_or((text, text));
+        let name = name.trim();
+        let name = if name == "key:" { "key" } else { name.trim_start_matches("header:").trim_start_matches("key:") };
+        if name.is_empty() {
+            return Err(mistake!("{text:?} has no name; write region or region=meta.region"));
+        }
+        Ok(Self { name: name.into(), path: path.trim().parse()? })
+    }
+}
+
+/// Where an event keeps each of its parts.
+#[derive(Clone, Debug, Default)]
+pub struct Layout {
+    pub scores: Option<Path>,
+    pub scale: Scale,
+    pub top_k: Option<usize>,
+    pub time: Option<Path>,
+    pub time_format: TimeFormat,
+    pub segments: Vec<SegmentColumn>,
+    pub version: Option<Path>,
+    /// An event is kept if each path holds one of its values.
+    pub filters: Vec<(Path, Vec<String>)>,
+    pub label: Option<Path>,
+    pub weight: Option<Path>,
+}
+
+/// What is known about the classifier.
+#[derive(Clone, Debug, Default)]
+pub struct Knowledge {
+    pub reference: Option<PathBuf>,
+    pub classes: Option<Vec<String>>,
+    pub positive: Option<String>,
+    pub training_prior: Option<PerClass<f64>>,
+    /// For each true class, how often each class is decided.
+    pub confusion: Option<PerClass<PerClass<f64>>>,
+    pub sensitivity: Option<f64>,
+    pub specificity: Option<f64>,
+}
+
+impl Knowledge {
+    /// Whether events carry a decision or a test result rather than scores.
+    pub fn hard_labels(&self) -> bool {
+        self.confusion.is_some() || self.sensitivity.is_some()
+    }
+}
+
+words! {
+    /// How the classes relate to each other.
+    #[derive(Default)]
+    Task {
+        #[default]
+        Single = "single",
+        Ordinal = "ordinal",
+        Multilabel = "multilabel",
+    }
+}
+
+words! {
+    /// A way to estimate prevalence.
+    #[derive(Default)]
+    Method {
+        Cc = "cc",
+        Pcc = "pcc",
+        Acc = "acc",
+        Pacc = "pacc",
+        Sld = "sld",
+        OrdinalAcc = "o-acc",
+        OrdinalPacc = "o-pacc",
+        OrdinalSld = "o-sld",
+        #[default]
+        Auto = "auto",
+    }
+}
+
+words! {
+    /// Whether scores are calibrated on the reference before SLD reads them.
+    #[derive(Default)]
+    Calibrate {
+        #[default]
+        Auto = "auto",
+        None = "none",
+    }
+}
+
+/// How a window is estimated.
+#[derive(Clone, Debug)]
+pub struct Estimation {
+    pub task: Task,
+    pub method: Method,
+    pub calibration: Calibrate,
+    pub confidence: f64,
+    /// The weight of the ordinal penalty, where the user fixes it.
+    pub tau: Option<f64>,
+    /// The grade of each ordinal class.
+    pub values: Option<PerClass<f64>>,
+}
+
+impl Default for Estimation {
+    fn default() -> Self {
+        let (task, method, calibration) = Default::default();
+        Self { task, method, calibration, confidence: 0.95, tau: None, values: None }
+    }
+}
+
+/// Windows, and how long they wait.
+#[derive(Clone, Debug)]
+pub struct Timing {
+    /// Empty for one estimate of a whole file.
+    pub windows: Vec<WindowSpec>,
+    pub zone: TimeZone,
+    pub lateness: Millis,
+    pub revise_for: Millis,
+    pub idle_after: Millis,
+    pub future_tolerance: Millis,
+}
+
+impl Default for Timing {
+    fn default() -> Self {
+        Self {
+            windows: Vec::new(),
+            zone: TimeZone::UTC,
+            lateness: 10 * SECOND,
+            revise_for: HOUR,
+            idle_after: 30 * SECOND,
+            future_tolerance: HOUR,
+        }
+    }
+}
+
+/// What bounds a monitor's memory.
+#[derive(Clone, Debug)]
+pub struct Bounds {
+    /// Values of each segment column.
+    pub max_segments: usize,
+    /// Bytes of rows kept for SLD.
+    pub memory: usize,
+}
+
+impl Default for Bounds {
+    fn default() -> Self {
+        Self { max_segments: 1_000, memory: 256 << 20 }
+    }
+}
+
+/// What a shift departs from.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub enum Baseline {
+    #[default]
+    Learned,
+    Reference,
+    Given(PerClass<f64>),
+}
+
+/// The smallest change in a share that is worth an alert.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum MinEffect {
+    #[default]
+    Auto,
+    Absolute(f64),
+    Relative(f64),
+}
+
+impl MinEffect {
+    /// The change, for a class whose baseline is `share`.
+    pub fn at(self, share: f64) -> f64 {
+        match self {
+            Self::Auto => 0.05 * (share * (1.0 - share)).sqrt(),
+            Self::Absolute(change) => change,
+            Self::Relative(factor) => factor * share,
+        }
+    }
+}
+
+words! {
+    /// The cycle that a stream's shares follow.
+    Season {
+        Day = "1d",
+        Week = "1w",
+    }
+}
+
+/// When a change is an alert.
+#[derive(Clone, Debug)]
+pub struct Alerting {
+    pub baseline: Baseline,
+    pub min_effect: MinEffect,
+    pub false_alarm_every: Millis,
+    /// `None` for never.
+    pub adopt_after: Option<Millis>,
+    pub season: Option<Season>,
+}
+
+impl Default for Alerting {
+    fn default() -> Self {
+        let (baseline, min_effect) = Default::default();
+        Self { baseline, min_effect, false_alarm_every: 30 * DAY, adopt_after: Some(DAY), season: None }
+    }
+}

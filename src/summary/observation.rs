@@ -1,0 +1,19 @@
+//! What an estimator reads.
+
+use ndarray::{Array1, Array2};
+
+/// A set of events of one single-label problem, as exact moments and weighted rows.
+#[derive(Clone, Debug)]
+pub struct Observation {
+    pub events: f64,
+    /// The share of events decided for each class.
+    pub decided: Array1<f64>,
+    /// The mean score of each class.
+    pub means: Array1<f64>,
+    /// One line for each class and one column for each row, so that kernels run along the rows.
+    pub scores: Array2<f64>,
+    /// The events that each row stands for. They sum to `events`.
+    pub weights: Array1<f64>,
+    /// Whether the rows are a sample of the events.
+    pub sampled: bool,
+}

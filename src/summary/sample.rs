@@ -1,0 +1,148 @@
+//! The rows of three or more classes: all of them up to a cap, then a sample.
+//!
+//! A row is kept while the hash of its origin is under a threshold for its decided class. The
+//! thresholds depend only on the counts and only fall as events are added, so the same rows survive
+//! in whatever order summaries are merged.
+
+use serde::{Deserialize, Serialize};
+
+use super::counts::Counts;
+
+/// Rows that a window keeps before it samples.
+const ROWS: usize = 65_536;
+/// The same in scores, which binds beyond 512 classes.
+const SCORES: usize = 1 << 25;
+/// A threshold that every hash is under.
+const EVERY: u64 = 1 << 32;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Sample {
+    width: usize,
+    /// About how many rows are kept.
+    cap: usize,
+    hashes: Vec<u32>,
+    decided: Vec<u16>,
+    scores: Vec<f32>,
+    /// The thresholds as last computed, which are at least the present ones. Empty before that.
+    #[serde(skip)]
+    thresholds: Vec<u64>,
+    /// Rows left by the last pruning.
+    #[serde(skip)]
+    pruned_to: usize,
+}
+
+impl Sample {
+    pub fn new(width: usize) -> Self {
+        let (hashes, decided, scores, thresholds) = Default::default();
+        Self { width, cap: ROWS.min(SCORES / width), hashes, decided, scores, thresholds, pruned_to: 0 }
+    }
+
+    /// Every class is sampled at the overall rate, or higher if that leaves it under its fair part.
+    pub fn thresholds(&self, counts: &Counts) -> Vec<u64> {
+        let (cap, fair) = (self.cap as f64, self.cap as f64 / self.width as f64);
+        let rate = |&count: &u64| (cap / counts.events as f64).max(fair / count as f64).min(1.0);
+        counts.decisions.iter().map(|count| (rate(count) * EVERY as f64) as u64).collect()
+    }
+
+    #[inline]
+    pub fn add(&mut self, counts: &Counts, scores: &[f64], decided: usize, hash: u32) {
+        if self.thresholds.get(decided).is_none_or(|&threshold| u64::from(hash) < threshold) {
+            self.hashes.push(hash);
+            self.decided.push(decided as u16);
+            self.scores.extend(scores.iter().map(|&score| score as f32));
+            self.prune_if_grown(counts);
+        }
+    }
+
+    /// Takes in another sample. `counts` already includes the other's.
+    pub fn merge(&mut self, counts: &Counts, other: &Self) {
+        self.cap = self.cap.min(other.cap);
+        self.extend(other, &self.thresholds(counts));
+        self.prune_if_grown(counts);
+    }
+
+    /// Appends the other's rows that are under the thresholds.
+    pub fn extend(&mut self, other: &Self, thresholds: &[u64]) {
+        if thresholds.iter().all(|&threshold| threshold == EVERY) {
+            return self.copy(other, 0..other.rows());
+        }
+        for (row, (&hash, &decided)) in other.hashes.iter().zip(&other.decided).enumerate() {
+            if u64::from(hash) < thresholds[usize::from(decided)] {
+                self.copy(other, row..row + 1);
+            }
+        }
+    }
+
+    #[inline]
+    fn copy(&mut self, other: &Self, rows: std::ops::Range<usize>) {
+        self.scores.extend_from_slice(&other.scores[rows.start * self.width..rows.end * self.width]);
+        self.decided.extend_from_slice(&other.decided[rows.clone()]);
+        self.hashes.extend_from_slice(&other.hashes[rows]);
+    }
+
+    #[inline]
+    fn prune_if_grown(&mut self, counts: &Counts) {
+        if 2 * self.rows() > 3 * self.pruned_to.max(self.cap) {
+            self.prune(counts);
+        }
+    }
+
+    pub fn prune(&mut self, counts: &Counts) {
+        if counts.events > self.cap as u64 {
+            let (all, thresholds) = (self.take(), self.thresholds(counts));
+            self.extend(&all, &thresholds);
+            (self.thresholds, self.pruned_to) = (thresholds, self.rows());
+        }
+        self.hashes.shrink_to_fit();
+        self.decided.shrink_to_fit();
+        self.scores.shrink_to_fit();
+    }
+
+    pub fn thin(&mut self, counts: &Counts, cap: usize) {
+        self.cap = self.cap.min(cap.max(1));
+        self.prune(counts);
+    }
+
+    /// Moves the rows out, in samples of about `bytes`.
+    pub fn drain(&mut self, bytes: usize) -> Vec<Self> {
+        let (all, step) = (self.take(), (bytes / self.row_bytes()).max(1));
+        let piece = |from: usize| {
+            let mut piece = self.clone();
+            piece.copy(&all, from..all.rows().min(from + step));
+            piece
+        };
+        (0..all.rows()).step_by(step).map(piece).collect()
+    }
+
+    fn take(&mut self) -> Self {
+        let blank = Self { cap: self.cap, ..Self::new(self.width) };
+        std::mem::replace(self, blank)
+    }
+
+    pub fn rows(&self) -> usize {
+        self.hashes.len()
+    }
+
+    /// The class that each row was decided for.
+    pub fn decided(&self) -> &[u16] {
+        &self.decided
+    }
+
+    /// The scores of each row in turn.
+    pub fn scores(&self) -> &[f32] {
+        &self.scores
+    }
+
+    pub fn fits(&self, width: usize) -> bool {
+        (self.width, self.decided.len(), self.scores.len()) == (width, self.rows(), self.rows() * width)
+            && self.decided.iter().all(|&class| usize::from(class) < width)
+    }
+
+    fn row_bytes(&self) -> usize {
+        6 + 4 * self.width
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.rows() * self.row_bytes()
+    }
+}
