@@ -41,13 +41,13 @@ function embedded() {
 }
 
 /**
- * A share to about three digits, counted from the nearer of 0 and 100 %, so that rare classes stay readable.
+ * A share to two or three digits, counted from the nearer of 0 and 100 %, so that rare classes stay readable.
  * @param {number | null | undefined} share
  */
 function percent(share) {
   if (share == null) return NOTHING;
   const edge = Math.min(share, 1 - share);
-  const decimals = edge <= 0 ? 0 : Math.min(4, Math.max(1, -Math.floor(Math.log10(edge))));
+  const decimals = edge <= 0 ? 0 : Math.min(4, Math.max(1, -Math.floor(Math.log10(3 * edge))));
   return `${(share * 100).toFixed(decimals)}\u00a0%`;
 }
 

@@ -76,9 +76,9 @@ function agreementChart(host, axes, paint) {
   return mount(host, {
     scales: { x: { time: false, range }, y: { range } },
     axes,
-    series: [{}, { stroke: colour("muted"), dash: [5, 4], points: { show: false } }],
+    series: [{}, { stroke: colour("truth"), dash: [5, 4], points: { show: false } }],
     cursor: { show: false },
-    hooks: { draw: [draw] },
+    hooks: { drawAxes: [draw] },
   }, [[0, 1], [0, 1]]);
 }
 

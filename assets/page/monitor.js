@@ -52,7 +52,7 @@ const FLAGS = new Map([
     "The events that were given audit labels do not look like a random sample of the stream."]],
 ]);
 
-const SECONDS = new Map([["ms", 0.001], ["s", 1], ["m", 60], ["h", 3600], ["d", 86400], ["w", 604800], ["mo", 2629800]]);
+const SECONDS = new Map(Object.entries({ ms: 0.001, s: 1, m: 60, h: 3600, d: 86400, w: 604800, mo: 2629800 }));
 
 /** The columns of a chart's data, after the times. */
 const [UPPER, LOWER, COUNTED, TRUTH, ESTIMATE, TREND] = [1, 2, 3, 4, 5, 6];
@@ -487,7 +487,7 @@ function showShifts({ choice, series, shifts }) {
   byId("no-shifts").hidden = shifts.length > 0;
   byId("more-shifts").hidden = shifts.length <= shiftsShown;
   fill("shift-list", [sorted.slice(0, shiftsShown), choice], () => sorted.slice(0, shiftsShown).map((shift) => {
-    const times = [`Began ${moment(epoch(shift.began))}`, `alert ${moment(epoch(shift.detected))}`];
+    const times = [`began ${moment(epoch(shift.began))}`, `alert ${moment(epoch(shift.detected))}`];
     if (shift.ended) times.push(`${shift.state} ${moment(epoch(shift.ended))}`);
     const badge = element("span", "badge", shift.state);
     badge.dataset.state = shift.state;
@@ -495,16 +495,19 @@ function showShifts({ choice, series, shifts }) {
     return element("li", "", badge, element("div", "", linkTo(shift, choice), detail));
   }));
   const leading = sorted.find((shift) => rank(shift) && segmentOf(shift) === choice.segment) ?? sorted[0];
-  fill("alert", firing.length > 0 && [leading, firing.length, choice], () => firing.length === 0 ? [] : [
-    element("strong", "", replay ? "Still firing at the end: " : "Shift: "),
-    linkTo(leading, choice),
-    segmentOf(leading) === "all" ? "" : ` in ${segmentOf(leading)}`,
-    firing.length > 1 ? ` (and ${count(firing.length - 1)} more)` : "",
-  ]);
+  fill("alert", firing.length > 0 && [leading, firing.length, choice], () => {
+    if (firing.length === 0) return [];
+    const where = segmentOf(leading) === "all" ? "" : ` in ${segmentOf(leading)}`;
+    return [
+      element("strong", "", `Shift${where}${replay ? ", still firing at the end" : ""}: `),
+      linkTo(leading, choice),
+      firing.length > 1 ? ` (and ${count(firing.length - 1)} more)` : "",
+    ];
+  });
 }
 
 /** @param {View} shown */
-function show(shown) {
+function showView(shown) {
   if (JSON.stringify(shown.choice) !== JSON.stringify(view?.choice)) setZoom(null);
   view = shown;
   document.title = `${shown.monitor.name} · priorwatch`;
@@ -578,7 +581,7 @@ async function poll() {
       const { monitor, choice } = choose(monitors);
       const [series, shifts] = await Promise.all([get("series", choice), get("shifts", { monitor: monitor.name })]);
       if (mine !== turn) return;
-      show({ monitor, choice, series, shifts });
+      showView({ monitor, choice, series, shifts });
     }
     showStatus("live");
   } catch (error) {
@@ -597,7 +600,7 @@ function refresh() {
   const found = replay.series.find(
     (entry) => entry.window === choice.window && entry.segment === choice.segment && entry.class === choice.class,
   );
-  show({ monitor, choice, series: found?.data ?? NO_WINDOWS, shifts: replay.shifts });
+  showView({ monitor, choice, series: found?.data ?? NO_WINDOWS, shifts: replay.shifts });
   showStatus("report");
 }
 
