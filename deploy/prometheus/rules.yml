@@ -1,0 +1,155 @@
+# The Helm chart links to this file. Rules keep `namespace` and `job`, which tell deployments
+# apart, and drop `instance` and `pod`, which change when a monitor moves.
+groups:
+  - name: priorwatch
+    rules:
+      # Every threshold stands here. What counts as a shift is set in the monitor itself
+      # (`min_effect`, `false_alarm_every`).
+
+      # A backlog must be beyond both: the time to read it at the present rate, and its size.
+      - record: priorwatch:threshold:backlog_seconds
+        expr: "120"
+      - record: priorwatch:threshold:backlog_records
+        expr: "1000"
+      # Shares of all records read.
+      - record: priorwatch:threshold:rejected_share
+        expr: "0.01"
+      - record: priorwatch:threshold:too_late_share
+        expr: "0.001"
+
+      - record: monitor:priorwatch_records_read:rate5m
+        expr: |
+          sum by (namespace, job, monitor) (rate(priorwatch_events_total[5m]))
+          + sum by (namespace, job, monitor) (rate(priorwatch_events_filtered_total[5m]))
+          + sum by (namespace, job, monitor) (rate(priorwatch_events_rejected_total[5m]))
+
+      # No instance reports shifts during a takeover. Holding the last answer for up to five
+      # minutes keeps a restart from resolving an alert and firing it again.
+      - record: segment:priorwatch_shift_active:held
+        expr: |
+          max by (namespace, job, monitor, segment, class, kind, direction) (priorwatch_shift_active == 1)
+          or (
+            segment:priorwatch_shift_active:held
+            unless on (namespace, job, monitor) priorwatch_shift_active
+            and on (namespace, job, monitor) last_over_time(priorwatch_shift_active{segment="all"}[5m])
+          )
+
+      # The two shift alerts have no `for`: the detector has already weighed the evidence.
+      - alert: PriorwatchPriorShift
+        expr: segment:priorwatch_shift_active:held{kind="prior"}
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.monitor }}: the share of {{ $labels.class }} is {{ $labels.direction }} in {{ $labels.segment }}"
+          description: >-
+            {{ $series := printf "{namespace=%q,job=%q,monitor=%q,segment=%q,class=%q}"
+            $labels.namespace $labels.job $labels.monitor $labels.segment $labels.class -}}
+            The trend is
+            {{ with printf "priorwatch_trend%s" $series | query }}{{ first . | value | humanizePercentage }}{{ else }}unknown{{ end }};
+            the baseline is
+            {{ with printf "priorwatch_baseline%s" $series | query }}{{ first . | value | humanizePercentage }}{{ else }}unknown{{ end }}.
+          runbook: docs/runbook.md#priorwatchpriorshift
+
+      - alert: PriorwatchScoresChanged
+        expr: segment:priorwatch_shift_active:held{kind="scores"}
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.monitor }}: no class mix explains the scores in {{ $labels.segment }}"
+          runbook: docs/runbook.md#priorwatchscoreschanged
+
+      - alert: PriorwatchNoData
+        expr: sum by (namespace, job, monitor) (rate(priorwatch_events_total[5m])) == 0
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.monitor }}: no event is being accepted"
+          runbook: docs/runbook.md#priorwatchnodata
+
+      - alert: PriorwatchFallingBehind
+        expr: |
+          sum by (namespace, job, monitor) (priorwatch_consumer_lag_records)
+            > scalar(priorwatch:threshold:backlog_records)
+            > monitor:priorwatch_records_read:rate5m * scalar(priorwatch:threshold:backlog_seconds)
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.monitor }}: {{ $value | humanize }} records wait to be read"
+          runbook: docs/runbook.md#priorwatchfallingbehind
+
+      - alert: PriorwatchEventsRejected
+        expr: |
+          sum by (namespace, job, monitor) (rate(priorwatch_events_rejected_total{reason!="too_late"}[5m]))
+            / monitor:priorwatch_records_read:rate5m
+            > scalar(priorwatch:threshold:rejected_share)
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.monitor }}: {{ $value | humanizePercentage }} of records are rejected"
+          runbook: docs/runbook.md#priorwatcheventsrejected
+
+      - alert: PriorwatchEventsTooLate
+        expr: |
+          sum by (namespace, job, monitor) (rate(priorwatch_events_rejected_total{reason="too_late"}[5m]))
+            / monitor:priorwatch_records_read:rate5m
+            > scalar(priorwatch:threshold:too_late_share)
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.monitor }}: {{ $value | humanizePercentage }} of records come too late to count"
+          runbook: docs/runbook.md#priorwatcheventstoolate
+
+      # A gap is usually found at start-up, before the first scrape, where `increase` cannot see it.
+      - alert: PriorwatchInputLost
+        expr: |
+          sum by (namespace, job, monitor) (
+            increase(priorwatch_records_skipped_total[1h]) > 0
+            or (priorwatch_records_skipped_total > 0 unless last_over_time(priorwatch_records_skipped_total[1h] offset 1h))
+          )
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.monitor }}: Kafka deleted records before they were read"
+          runbook: docs/runbook.md#priorwatchinputlost
+
+      - alert: PriorwatchReferenceBroken
+        expr: max by (namespace, job, monitor) (priorwatch_reference_broken) == 1
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.monitor }}: the changed reference cannot be used"
+          runbook: docs/runbook.md#priorwatchreferencebroken
+
+      - alert: PriorwatchNotEstimating
+        expr: max by (namespace, job, monitor) (priorwatch_estimating) == 0
+        for: 5m
+        labels:
+          severity: critical
+        annotations:
+          summary: "{{ $labels.monitor }}: no instance is estimating"
+          runbook: docs/runbook.md#priorwatchnotestimating
+
+      - alert: PriorwatchMonitorFailed
+        expr: max by (namespace, job, monitor) (priorwatch_monitor_failed) == 1
+        labels:
+          severity: critical
+        annotations:
+          summary: "{{ $labels.monitor }}: the monitor has stopped and will not retry"
+          runbook: docs/runbook.md#priorwatchmonitorfailed
+
+      # With no instance left, the series that the other rules read are gone too.
+      - alert: PriorwatchDown
+        expr: |
+          max by (namespace, job) (up{job=~".*priorwatch.*"}) == 0
+          or absent(up{job=~".*priorwatch.*"})
+        for: 5m
+        labels:
+          severity: critical
+        annotations:
+          summary: No instance of priorwatch answers Prometheus
+          runbook: docs/runbook.md#priorwatchdown
