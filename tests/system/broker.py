@@ -1,7 +1,9 @@
 """Apache Kafka processes, run by scripts/kafka.sh."""
 
+import os
+import signal
 import subprocess
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
@@ -37,6 +39,12 @@ class Broker:
     def kill(self) -> None:
         self._script("kill")
 
+    def pause(self) -> None:
+        os.kill(int((self.folder / "pid").read_text()), signal.SIGSTOP)
+
+    def resume(self) -> None:
+        os.kill(int((self.folder / "pid").read_text()), signal.SIGCONT)
+
     def _script(self, command: str, *more: str) -> None:
         subprocess.run([ROOT / "scripts" / "kafka.sh", command, self.folder, *more], check=True)
 
@@ -58,12 +66,17 @@ def cluster(folder: Path, size: int) -> list[Broker]:
     return nodes
 
 
+def start(nodes: Sequence[Broker]) -> None:
+    """Starts the nodes together, since none is up without a quorum."""
+    with ThreadPoolExecutor(len(nodes)) as pool:
+        list(pool.map(Broker.start, nodes))
+
+
 @contextmanager
 def running(*nodes: Broker) -> Iterator[str]:
-    """Starts the nodes together, since none is up without a quorum, and gives their addresses."""
+    """Runs the nodes, and gives their addresses."""
     try:
-        with ThreadPoolExecutor(len(nodes)) as pool:
-            list(pool.map(Broker.start, nodes))
+        start(nodes)
         yield ",".join(node.address for node in nodes)
     finally:
         for node in nodes:

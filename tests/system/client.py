@@ -6,7 +6,15 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaError, KafkaException, Producer, TopicPartition
+from confluent_kafka import (
+    OFFSET_BEGINNING,
+    Consumer,
+    ConsumerGroupState,
+    KafkaError,
+    KafkaException,
+    Producer,
+    TopicPartition,
+)
 from confluent_kafka.admin import AdminClient, ConfigResource, ResourceType
 from confluent_kafka.cimpl import NewPartitions, NewTopic
 
@@ -66,6 +74,11 @@ class Kafka:
     def settings(self, topic: str) -> dict[str, str]:
         (answer,) = self.admin.describe_configs([ConfigResource(ResourceType.TOPIC, topic)]).values()
         return {name: entry.value for name, entry in answer.result().items()}
+
+    def members(self, group: str) -> int:
+        """How many members a group has. 0 while it rebalances."""
+        described = self.admin.describe_consumer_groups([group], request_timeout=PATIENCE)[group].result()
+        return len(described.members) if described.state == ConsumerGroupState.STABLE else 0
 
     def send(self, topic: str, records: Iterable[Any], producer: Producer | None = None) -> None:
         """Sends and waits for the acknowledgements. Whatever is not a `Record` is a value for partition 0."""

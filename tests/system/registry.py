@@ -1,0 +1,89 @@
+"""A stand-in for Confluent's Schema Registry, with the part of its API that serializers and consumers use."""
+
+import base64
+import json
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from typing import Any
+from urllib.parse import unquote, urlsplit
+
+from google.protobuf.descriptor_pb2 import FileDescriptorProto
+
+from client import Json
+
+
+class Registry(ThreadingHTTPServer):
+    """Serves on loopback until it is closed. While `outage` is a status, it answers everything with that."""
+
+    def __init__(self) -> None:
+        super().__init__(("127.0.0.1", 0), _Handler)
+        self.url = f"http://127.0.0.1:{self.server_port}"
+        self.outage: int | None = None
+        self.refusals = 0
+        # Serializers register a compiled descriptor, and the real registry answers with its source text.
+        self.proto_sources: dict[str, str] = {}
+        self._schemas: list[Json] = []
+        self._subjects: dict[str, list[int]] = {}
+        threading.Thread(target=self.serve_forever, daemon=True).start()
+
+    def close(self) -> None:
+        self.shutdown()
+        self.server_close()
+
+    def answer(self, path: list[str], posted: Json | None) -> tuple[int, Any]:
+        if self.outage:
+            self.refusals += 1
+            return self.outage, "a proxy's error page"
+        match path:
+            case ["schemas", "ids", number] if 0 < int(number) <= len(self._schemas):
+                return 200, self._schemas[int(number) - 1]
+            case ["schemas", "ids", _]:
+                return 404, {"error_code": 40403, "message": "Schema not found"}
+            case ["subjects", subject, "versions"] | ["subjects", subject] if posted:
+                return 200, self._version(subject, self._register(subject, posted))
+            case ["subjects", subject, "versions", version] if subject in self._subjects:
+                return 200, self._version(subject, int(version))
+            case ["subjects", *_]:
+                return 404, {"error_code": 40401, "message": "Subject not found"}
+        return 404, {"error_code": 404, "message": "HTTP 404 Not Found"}
+
+    def _register(self, subject: str, posted: Json) -> int:
+        schema = {name: posted[name] for name in ("schema", "schemaType", "references") if posted.get(name)}
+        if schema.get("schemaType") == "AVRO":
+            del schema["schemaType"]
+        elif schema.get("schemaType") == "PROTOBUF":
+            schema["schema"] = self.proto_sources[
+                FileDescriptorProto.FromString(base64.b64decode(schema["schema"])).name
+            ]
+        if schema not in self._schemas:
+            self._schemas.append(schema)
+        number, versions = self._schemas.index(schema) + 1, self._subjects.setdefault(subject, [])
+        if number not in versions:
+            versions.append(number)
+        return versions.index(number) + 1
+
+    def _version(self, subject: str, version: int) -> Json:
+        number = self._subjects[subject][version - 1]
+        return {"subject": subject, "version": version, "id": number, **self._schemas[number - 1]}
+
+
+class _Handler(BaseHTTPRequestHandler):
+    server: Registry
+
+    def do_GET(self) -> None:
+        self._reply(None)
+
+    def do_POST(self) -> None:
+        self._reply(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
+
+    def _reply(self, posted: Json | None) -> None:
+        status, answer = self.server.answer([unquote(part) for part in urlsplit(self.path).path.split("/")[1:]], posted)
+        body = json.dumps(answer).encode()
+        self.send_response(status)
+        self.send_header("Content-Type", "application/vnd.schemaregistry.v1+json")
+        self.send_header("Content-Length", str(len(body)))
+        self.end_headers()
+        self.wfile.write(body)
+
+    def log_message(self, format: str, *args: Any) -> None:
+        pass
