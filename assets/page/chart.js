@@ -91,7 +91,7 @@ function axis(options) {
  */
 function mount(host, options, data) {
   const size = () => ({ width: host.clientWidth || 300, height: host.clientHeight || 200 });
-  const plot = new uPlot({ padding: [12, 24, 0, 0], ...options, ...size(), legend: { show: false } }, data, host);
+  const plot = new uPlot({ padding: [12, 30, 0, 0], ...options, ...size(), legend: { show: false } }, data, host);
   new ResizeObserver(() => plot.setSize(size())).observe(host);
   matchMedia("(prefers-color-scheme: dark)").addEventListener("change", () => plot.redraw(false));
   return plot;

@@ -130,7 +130,8 @@ function grade(value) {
  * @param {number} row
  */
 function facts(series, row) {
-  const pairs = [["Trend", percent(series.trend[row])], ["Naive count", percent(series.counted[row])]];
+  const pairs = series.end[row] == null ? [] : [["Trend", percent(series.trend[row])]];
+  pairs.push(["Naive count", percent(series.counted[row])]);
   if (series.truth) pairs.push(["Truth", percent(series.truth[row])]);
   if (series.mean) pairs.push(["Mean grade", grade(series.mean.value[row])]);
   pairs.push(["Events", count(series.events[row])]);
