@@ -63,6 +63,8 @@ pub struct Estimate {
     pub quality: Option<Quality>,
     /// The mean grade, in an ordinal task.
     pub mean: Option<Bounded>,
+    /// About what part of the variance more events would remove. More reference rows would remove the rest.
+    pub from_events: f64,
     /// The audit labels that entered the estimate.
     pub audited: u64,
 }

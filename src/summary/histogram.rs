@@ -31,6 +31,23 @@ const PLACE_BITS: u32 = 16;
 /// Events wait in a list until there are enough to be worth binning.
 const BACKLOG: usize = 1_024;
 
+/// The bin's index, and under it the place.
+#[inline]
+fn code(first: f64, second: f64) -> u32 {
+    let bits = (first.min(second) as f32).abs().min(0.5).to_bits();
+    let zone = ZONES[1..].iter().filter(|(from, _)| bits >= *from).count();
+    let (from, width) = ZONES[zone];
+    // Shifting the bits so that a bin is 2¹⁶ wide leaves the bin above and the place below.
+    let within = ((u64::from(bits - from) << PLACE_BITS) >> width) as u32;
+    ((FIRST_BINS[zone] + SIDE * u32::from(second > first)) << PLACE_BITS) + within
+}
+
+/// The number of the bin that holds two scores, rising with the second.
+pub fn rank(first: f64, second: f64) -> usize {
+    let index = code(first, second) >> PLACE_BITS;
+    (if index < SIDE { index } else { 3 * SIDE - 1 - index }) as usize
+}
+
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 #[repr(Rust, packed(2))]
 struct Bin {
@@ -43,19 +60,14 @@ struct Bin {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Histogram {
     bins: Box<[Bin]>,
-    /// Events not yet in `bins`: the bin's index, then the place.
+    /// The codes of the events that are not yet in `bins`.
     waiting: Vec<u32>,
 }
 
 impl Histogram {
     #[inline]
     pub fn add(&mut self, first: f64, second: f64) {
-        let bits = (first.min(second) as f32).abs().min(0.5).to_bits();
-        let zone = ZONES[1..].iter().filter(|(from, _)| bits >= *from).count();
-        let (from, width) = ZONES[zone];
-        // Shifting the bits so that a bin is 2¹⁶ wide leaves the bin above and the place below.
-        let within = ((u64::from(bits - from) << PLACE_BITS) >> width) as u32;
-        self.waiting.push(((FIRST_BINS[zone] + SIDE * u32::from(second > first)) << PLACE_BITS) + within);
+        self.waiting.push(code(first, second));
         if self.waiting.len() >= BACKLOG {
             self.rebin(None);
         }
@@ -133,6 +145,8 @@ impl Dense {
             let place = bin.places as f64 / bin.count as f64 / f64::from(1 << PLACE_BITS);
             let bits = from + ((f64::from(index - FIRST_BINS[zone]) + place) * f64::from(1 << width)) as u32;
             let smaller = f64::from(f32::from_bits(bits));
+            // A score that only rounds to one half must stay on its own side of it.
+            let smaller = if u32::from(bin.index) < SIDE { smaller } else { smaller.min(0.5 - 1e-12) };
             let scores = if u32::from(bin.index) < SIDE { [1.0 - smaller, smaller] } else { [smaller, 1.0 - smaller] };
             (scores, bin.count as f64)
         })

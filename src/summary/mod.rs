@@ -15,6 +15,7 @@ use serde::{Deserialize, Serialize};
 pub use self::audit::{AuditRow, Audits};
 use self::counts::Counts;
 use self::histogram::Histogram;
+pub use self::histogram::rank;
 pub use self::observation::Observation;
 use self::sample::Sample;
 pub use self::total::Total;

@@ -2,6 +2,8 @@
 
 use ndarray::{Array1, Array2};
 
+use crate::numeric::kernels::{tops, weigh};
+
 /// A set of events of one single-label problem, as exact moments and weighted rows.
 #[derive(Clone, Debug)]
 pub struct Observation {
@@ -16,4 +18,13 @@ pub struct Observation {
     pub weights: Array1<f64>,
     /// Whether the rows are a sample of the events.
     pub sampled: bool,
+}
+
+impl Observation {
+    /// The observation of rows that are all at hand: one line of `scores` for each class.
+    pub fn of_rows(scores: Array2<f64>, weights: Array1<f64>) -> Self {
+        let (events, mut decided) = (weights.sum(), Array1::zeros(scores.nrows()));
+        tops(&scores).1.into_iter().zip(&weights).for_each(|(class, weight)| decided[class] += weight / events);
+        Self { events, decided, means: weigh(&scores, &weights) / events, scores, weights, sampled: false }
+    }
 }

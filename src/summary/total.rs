@@ -53,6 +53,11 @@ impl<'a> Total<'a> {
         self.counts.events
     }
 
+    /// The mean score of each class or label. Needs events.
+    pub fn means(&self) -> Vec<f64> {
+        self.counts.means()
+    }
+
     /// The audit labels of all the summaries.
     pub fn audits(&self) -> Vec<&'a AuditRow> {
         self.members.iter().flat_map(|summary| summary.audits.rows()).collect()

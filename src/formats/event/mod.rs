@@ -10,3 +10,4 @@ mod shapes;
 pub use self::label::{class_of, label_list};
 pub use self::plan::{Purpose, ScoreSource, TIME_FIELDS};
 pub use self::reader::{Decoded, EventReader};
+pub use self::scores::Expected;

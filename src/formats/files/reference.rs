@@ -51,6 +51,13 @@ impl ReferenceFile {
         Ok(Self { file, label, multilabel, declared_scale: monitor.layout.scale })
     }
 
+    /// Whether the file's columns put the classes in an order.
+    pub fn orders_classes(&self) -> bool {
+        let columns = self.file.survey().top_fields();
+        !self.file.prefixed("p_").is_empty()
+            || self.class_names().is_ok_and(|names| names.iter().all(|name| columns.contains(&name.as_str())))
+    }
+
     /// The class names in the file's own order. Where only the labels name them, they are sorted, as
     /// scikit-learn sorts them.
     pub fn class_names(&self) -> Result<Vec<String>, Mistake> {

@@ -1,0 +1,86 @@
+//! What passes between the stages: summaries one way, and progress back.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use crate::model::series::Series;
+use crate::model::time::Millis;
+use crate::model::words::words;
+use crate::summary::{Shape, Summary};
+use crate::window::frontier::Report;
+
+words! {
+    /// Which of a monitor's topics is read.
+    Feed {
+        Events = "ingest",
+        Audits = "audit",
+    }
+}
+
+/// New events of one pane, series and model version.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Cell {
+    /// The pane's start.
+    pub pane: Millis,
+    pub series: Series,
+    pub version: Arc<str>,
+    pub summary: Summary,
+}
+
+/// What an instance says of the partitions that it owns.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Reports {
+    pub feed: Feed,
+    pub owned: Vec<Report>,
+    /// How many partitions the topic has.
+    pub partitions: usize,
+    pub wall: Millis,
+}
+
+/// What ingest has read since its last batch.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Batch {
+    pub cells: Vec<Cell>,
+    /// The times of the oldest and newest event.
+    pub span: Option<(Millis, Millis)>,
+    pub reports: Option<Reports>,
+}
+
+impl Batch {
+    /// About how much memory it takes.
+    pub fn bytes(&self) -> usize {
+        self.cells.iter().map(|cell| cell.summary.bytes()).sum()
+    }
+
+    /// Batches of about `bytes` at most, each whole in itself, so that those of several instances may
+    /// interleave. The reports come last: no clock moves ahead of its events.
+    pub fn split(self, shape: Shape, bytes: usize) -> Vec<Self> {
+        let (mut pieces, mut piece, mut filled) = (Vec::new(), Self { span: self.span, ..Self::default() }, 0);
+        for Cell { pane, series, version, summary } in self.cells {
+            for summary in summary.split(shape, bytes) {
+                let size = summary.bytes() + version.len() + series.bytes();
+                if filled > 0 && filled + size > bytes {
+                    pieces.push(std::mem::take(&mut piece));
+                    filled = 0;
+                }
+                filled += size;
+                piece.cells.push(Cell { pane, series: series.clone(), version: version.clone(), summary });
+            }
+        }
+        piece.reports = self.reports;
+        pieces.push(piece);
+        pieces
+    }
+}
+
+/// How far the estimate stage has got, by which ingest paces itself.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Progress {
+    /// Events before this are too late.
+    pub sealed: Option<Millis>,
+    /// Set while much is waiting for the frontier: partitions whose clocks are past this should pause.
+    pub pause_after: Option<Millis>,
+    /// The next offset of each partition whose summaries have been merged.
+    pub offsets: Vec<(Feed, i32, i64)>,
+}

@@ -1,0 +1,16 @@
+//! The two stages as state machines: values in, values out, with wall time as an argument.
+//!
+//! [`ingest`] turns events into a [`batch::Batch`] of summaries. [`estimate`] merges batches, closes
+//! windows and tracks shifts. The daemon joins them by a topic, and [`replay`] by a function call.
+
+pub mod batch;
+pub mod blueprint;
+pub mod board;
+pub mod estimate;
+pub mod ingest;
+mod publish;
+pub mod replay;
+pub mod state;
+mod store;
+mod summariser;
+mod tracking;

@@ -1,0 +1,156 @@
+//! Turns the windows that are due into records, on every core.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::ops::Range;
+use std::sync::Arc;
+
+use itertools::Itertools;
+use rayon::prelude::*;
+
+use super::blueprint::Blueprint;
+use super::state::{Head, Pane};
+use super::store::{Store, Strand};
+use crate::model::record::{Flag, Gap, WindowRecord};
+use crate::model::series::{OTHER, Series};
+use crate::model::time::Millis;
+use crate::quantify::gap::{Brief, largest_gaps};
+use crate::quantify::models::{Circumstances, Models};
+use crate::summary::Total;
+
+/// One task slides over so many windows of a series.
+const RUN: usize = 64;
+/// A window is `partial` if the input misses more than one part in so many of it.
+const PARTIAL: Millis = 20;
+
+/// A window of a series.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Slot {
+    pub series: Series,
+    pub schedule: usize,
+    pub window: i64,
+}
+
+/// The first `limit` windows that are owed a record and ended by `closed`, in order of their ends.
+/// At each end the whole stream comes last, since its record compares the segments'.
+pub fn due(blueprint: &Blueprint, store: &Store, closed: Millis, limit: usize, revisions: bool) -> Vec<Slot> {
+    let queues = blueprint.schedules.iter().enumerate().flat_map(|(number, schedule)| {
+        let open = schedule.first_open(closed);
+        store.strands.iter().filter_map(move |(series, strand)| {
+            let ledger = strand.book.ledgers.get(schedule.name())?;
+            let windows = ledger.due(open).filter(move |&window| revisions || ledger.next_revision(window) == 0);
+            Some(windows.map(move |window| (schedule.span(window).end, *series == Series::All, series, number, window)))
+        })
+    });
+    let first = queues.kmerge().take(limit);
+    first.map(|(_, _, series, schedule, window)| Slot { series: series.clone(), schedule, window }).collect()
+}
+
+/// Everything that a record is made from.
+#[derive(Clone, Copy)]
+pub struct Publisher<'a> {
+    pub blueprint: &'a Blueprint,
+    pub models: &'a Models,
+    pub head: &'a Head,
+    pub store: &'a Store,
+    /// Whether the input is known to have ended, as a file's does.
+    pub ended: bool,
+}
+
+impl Publisher<'_> {
+    /// The record of each window, or `None` where it has no events.
+    pub fn records(self, mut slots: Vec<Slot>) -> Vec<(Slot, Option<WindowRecord>)> {
+        slots.sort();
+        let series = slots.chunk_by(|a, b| (&a.series, a.schedule) == (&b.series, b.schedule));
+        let runs: Vec<&[Slot]> = series.flat_map(|slots| slots.chunks(RUN.min(slots.len().div_ceil(4)))).collect();
+        let records: Vec<_> = runs.into_par_iter().flat_map_iter(|run| self.run(run)).collect();
+        slots.into_iter().zip(records).collect()
+    }
+
+    /// Slides over windows of one series and schedule, in order.
+    fn run(self, slots: &[Slot]) -> Vec<Option<WindowRecord>> {
+        let (strand, schedule) = (&self.store.strands[&slots[0].series], &self.blueprint.schedules[slots[0].schedule]);
+        let mut totals: BTreeMap<&str, Total> = BTreeMap::new();
+        let (mut inside, mut reached) = (VecDeque::<(Millis, &Pane)>::new(), Millis::MIN);
+        let mut slide = |slot: &Slot| {
+            let span = schedule.span(slot.window);
+            while let Some((_, pane)) = inside.front().filter(|(start, _)| *start < span.start) {
+                pane.summaries.iter().for_each(|(version, _)| totals.get_mut(&**version).map_or((), Total::pop));
+                inside.pop_front();
+            }
+            for (&start, pane) in strand.panes.range(span.start.max(reached)..span.end) {
+                for (version, summary) in &pane.summaries {
+                    totals.entry(version).or_insert_with(|| Total::new(self.blueprint.shape)).push(summary);
+                }
+                inside.push_back((start, pane));
+            }
+            reached = span.end;
+            let parts: Vec<_> = totals
+                .iter()
+                .filter(|(_, total)| total.events() > 0)
+                .map(|(version, total)| (*version, total))
+                .collect();
+            (!parts.is_empty()).then(|| self.record(slot, strand, span, &parts))
+        };
+        slots.iter().map(&mut slide).collect()
+    }
+
+    fn record(self, slot: &Slot, strand: &Strand, span: Range<Millis>, parts: &[(&str, &Total)]) -> WindowRecord {
+        let schedule = &self.blueprint.schedules[slot.schedule];
+        let whole = self.store.strands.get(&Series::All).and_then(|whole| whole.panes.range(..span.end).next_back());
+        let circumstances = Circumstances { series: &slot.series, excess: whole.map_or(&[], |(_, pane)| &pane.excess) };
+        let mut estimate = self.models.estimate(parts, &circumstances);
+        if self.is_partial(&span) {
+            estimate.flags.insert(Flag::Partial);
+        }
+        let trend =
+            strand.panes.range(span.clone()).rev().map(|(_, pane)| &*pane.trend).find(|trend| !trend.is_empty());
+        WindowRecord {
+            heading: self.blueprint.heading.clone(),
+            window: schedule.name().clone(),
+            series: slot.series.clone(),
+            span: match self.blueprint.is_windowed() {
+                true => Some((span.start, span.end)),
+                false => self.head.span.map(|(first, last)| (first, last + 1)),
+            },
+            revision: strand.book.ledgers.get(schedule.name()).map_or(0, |ledger| ledger.next_revision(slot.window)),
+            events: parts.iter().map(|(_, total)| total.events()).sum(),
+            reference: self.models.hash(parts.iter().map(|(version, _)| *version)),
+            trend: trend.unwrap_or(&estimate.prevalence).to_vec(),
+            estimate,
+            gaps: BTreeMap::new(),
+        }
+    }
+
+    fn is_partial(self, span: &Range<Millis>) -> bool {
+        let Some((first, last)) = self.head.span.filter(|_| self.blueprint.is_windowed()) else { return false };
+        let slack = (span.end - span.start) / PARTIAL;
+        first > span.start + slack || self.head.expired > Some(span.start) || (self.ended && last < span.end - slack)
+    }
+
+    /// The segments' windows that a whole-stream window compares, and whose estimates are not at hand.
+    pub fn unbriefed(self, whole: &Slot) -> Vec<Slot> {
+        let span = self.blueprint.schedules[whole.schedule].span(whole.window);
+        let lacking = self.store.strands.iter().skip(1).filter(|(_, strand)| {
+            !strand.briefs.contains_key(&(whole.schedule, whole.window))
+                && strand.panes.range(span.clone()).next().is_some()
+        });
+        lacking.map(|(series, _)| Slot { series: series.clone(), ..*whole }).collect()
+    }
+
+    /// For each segment column with two values or more in a window, the largest gap in each class.
+    pub fn gaps(self, whole: &Slot) -> BTreeMap<Arc<str>, Vec<Gap>> {
+        let briefs = self.store.strands.iter().filter_map(|(series, strand)| match series {
+            Series::Segment { column, value } if &**value != OTHER => {
+                Some((column, (value, strand.briefs.get(&(whole.schedule, whole.window))?)))
+            }
+            _ => None,
+        });
+        let confidence = self.blueprint.monitor.estimation.confidence;
+        let columns = briefs.chunk_by(|(column, _)| *column);
+        let gaps = columns.into_iter().filter_map(|(column, values)| {
+            let values: Vec<(&Arc<str>, &Brief)> = values.map(|(_, value)| value).collect();
+            Some((column.clone(), largest_gaps(&values, confidence)?))
+        });
+        gaps.collect()
+    }
+}

@@ -1,0 +1,173 @@
+//! The panes of every series, within the limits on segments, versions and memory.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use foldhash::HashMap;
+
+use super::batch::Cell;
+use super::state::{Book, Key, Pane};
+use crate::model::limits;
+use crate::model::series::{OTHER, Series};
+use crate::model::settings::Bounds;
+use crate::model::time::Millis;
+use crate::quantify::gap::Brief;
+
+/// One series.
+#[derive(Debug, Default)]
+pub struct Strand {
+    pub book: Book,
+    /// By their start.
+    pub panes: BTreeMap<Millis, Pane>,
+    /// The published estimates of a segment's windows, by schedule and number. A cache.
+    pub briefs: BTreeMap<(usize, i64), Brief>,
+}
+
+#[derive(Debug)]
+pub struct Store {
+    bounds: Bounds,
+    pub strands: BTreeMap<Series, Strand>,
+    /// How many values each segment column has, the pool aside.
+    values: HashMap<Arc<str>, usize>,
+    /// The memory that the panes of each start take.
+    bytes: BTreeMap<Millis, usize>,
+    row_bytes: usize,
+    /// What has changed since it was last stored. `None` where nothing is stored.
+    changed: Option<BTreeSet<Key>>,
+}
+
+impl Store {
+    pub fn new(bounds: Bounds, stored: bool) -> Self {
+        let (strands, values, bytes) = Default::default();
+        Self { bounds, strands, values, bytes, row_bytes: 0, changed: stored.then(BTreeSet::new) }
+    }
+
+    /// The series that takes a cell's events: its own, or the pool if its column is full.
+    pub fn admit(&self, series: &Series) -> Series {
+        match series {
+            Series::Segment { column, .. } if self.is_full(column) && !self.strands.contains_key(series) => {
+                Series::Segment { column: column.clone(), value: OTHER.into() }
+            }
+            _ => series.clone(),
+        }
+    }
+
+    pub fn is_full(&self, column: &str) -> bool {
+        self.values.get(column).is_some_and(|&values| values >= self.bounds.max_segments)
+    }
+
+    pub fn strand(&mut self, series: &Series) -> &mut Strand {
+        self.strands.entry(series.clone()).or_insert_with(|| {
+            if let Some(column) = counted(series) {
+                *self.values.entry(column.clone()).or_default() += 1;
+            }
+            Strand::default()
+        })
+    }
+
+    /// Merges a cell into its pane, and returns the version that it went under. A version with a
+    /// reference is always kept apart.
+    pub fn merge(&mut self, cell: Cell, has_reference: bool) -> Arc<str> {
+        let Cell { pane: start, series, mut version, summary } = cell;
+        self.change(&series, start, |pane| {
+            let position =
+                |pane: &Pane, version: &Arc<str>| pane.summaries.binary_search_by(|(each, _)| each.cmp(version));
+            if position(pane, &version).is_err() && pane.summaries.len() >= limits::VERSIONS && !has_reference {
+                version = OTHER.into();
+            }
+            match position(pane, &version) {
+                Ok(found) => pane.summaries[found].1.merge(&summary),
+                Err(gap) => {
+                    pane.summaries.reserve_exact(1);
+                    pane.summaries.insert(gap, (version.clone(), summary));
+                }
+            }
+        });
+        version
+    }
+
+    /// Changes a pane, making it if need be, and keeps the accounts.
+    pub fn change(&mut self, series: &Series, start: Millis, change: impl FnOnce(&mut Pane)) {
+        let pane = self.strand(series).panes.entry(start).or_default();
+        let before = (pane.bytes(), row_bytes(pane));
+        change(pane);
+        let after = (pane.bytes(), row_bytes(pane));
+        let bytes = self.bytes.entry(start).or_default();
+        *bytes = *bytes + after.0 - before.0;
+        self.row_bytes = self.row_bytes + after.1 - before.1;
+        self.touch(|| Key::Pane(series.clone(), start));
+    }
+
+    /// Thins rows until they fit the budget: the largest summaries first, and of those the oldest.
+    pub fn keep_to_budget(&mut self) {
+        if self.row_bytes <= self.bounds.memory {
+            return;
+        }
+        let rows = |pane: &Pane| pane.summaries.iter().map(|(_, summary)| summary.rows()).max().unwrap_or(0);
+        let all = self.strands.iter().flat_map(|(series, strand)| strand.panes.iter().map(move |pane| (series, pane)));
+        let mut panes: Vec<_> = all.map(|(series, (&start, pane))| (start, series.clone(), rows(pane))).collect();
+        panes.sort();
+        let mut cap = panes.iter().map(|pane| pane.2).max().unwrap_or(0);
+        // Going an eighth further spares the next batches this work.
+        let enough = self.bounds.memory / 8 * 7;
+        while self.row_bytes > enough && cap > 1 {
+            cap /= 2;
+            for (start, series, _) in panes.iter().filter(|pane| pane.2 > cap) {
+                if self.row_bytes > enough {
+                    self.change(series, *start, |pane| {
+                        pane.summaries.iter_mut().for_each(|(_, summary)| summary.thin(cap))
+                    });
+                }
+            }
+        }
+    }
+
+    /// Drops the panes that start before an instant.
+    pub fn expire(&mut self, before: Millis) {
+        self.bytes = self.bytes.split_off(&before);
+        for (series, strand) in &mut self.strands {
+            while let Some(oldest) = strand.panes.first_entry().filter(|oldest| *oldest.key() < before) {
+                let (start, pane) = oldest.remove_entry();
+                self.row_bytes -= row_bytes(&pane);
+                self.changed.iter_mut().for_each(|changed| changed.extend([Key::Pane(series.clone(), start)]));
+            }
+        }
+    }
+
+    /// Forgets a series that has no panes left.
+    pub fn remove(&mut self, series: &Series) {
+        self.strands.remove(series);
+        if let Some(values) = counted(series).and_then(|column| self.values.get_mut(column)) {
+            *values -= 1;
+        }
+        self.touch(|| Key::Book(series.clone()));
+    }
+
+    /// The memory that the panes from an instant on take.
+    pub fn bytes_from(&self, start: Millis) -> usize {
+        self.bytes.range(start..).map(|(_, bytes)| bytes).sum()
+    }
+
+    /// Notes that a piece of state has changed, or gone.
+    pub fn touch(&mut self, key: impl FnOnce() -> Key) {
+        if let Some(changed) = &mut self.changed {
+            changed.insert(key());
+        }
+    }
+
+    pub fn take_changed(&mut self) -> BTreeSet<Key> {
+        self.changed.as_mut().map(std::mem::take).unwrap_or_default()
+    }
+}
+
+fn row_bytes(pane: &Pane) -> usize {
+    pane.summaries.iter().map(|(_, summary)| summary.row_bytes()).sum()
+}
+
+/// The column against whose limit a series counts.
+fn counted(series: &Series) -> Option<&Arc<str>> {
+    match series {
+        Series::Segment { column, value } if &**value != OTHER => Some(column),
+        _ => None,
+    }
+}

@@ -1,0 +1,128 @@
+//! Adds each event to the summaries of its pane: the whole stream's, and one for each segment column.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use foldhash::fast::RandomState;
+use indexmap::{IndexMap, IndexSet};
+
+use super::batch::{Batch, Cell};
+use super::blueprint::Blueprint;
+use crate::model::event::Event;
+use crate::model::limits;
+use crate::model::series::{MISSING, OTHER, Series};
+use crate::model::time::Millis;
+use crate::summary::Summary;
+
+/// A batch is handed on when it takes this much memory.
+const FULL: usize = 4 << 20;
+
+/// A pane's start, a version, and a segment column with its value. Names are positions in `names`.
+type Key = (Millis, u32, Option<(u16, u32)>);
+
+#[derive(Debug)]
+pub struct Summariser {
+    blueprint: Arc<Blueprint>,
+    /// In the order of first sight, which decides the segment values that get in under the limit.
+    cells: IndexMap<Key, Summary, RandomState>,
+    names: IndexSet<Arc<str>, RandomState>,
+    /// The last event's pane, version and whole-stream cell. The next event's are mostly the same.
+    last: Option<(Range<Millis>, u32, usize)>,
+    span: Option<(Millis, Millis)>,
+    /// At least the memory that `cells` takes.
+    bytes_at_most: usize,
+}
+
+impl Summariser {
+    pub fn new(blueprint: Arc<Blueprint>) -> Self {
+        Self {
+            blueprint,
+            cells: IndexMap::default(),
+            names: IndexSet::default(),
+            last: None,
+            span: None,
+            bytes_at_most: 0,
+        }
+    }
+
+    /// Counts an event, or keeps it as an audit label if it has its truth.
+    #[inline]
+    pub fn add(&mut self, event: &Event, origin: u32) {
+        let shape = self.blueprint.shape;
+        let add = |summary: &mut Summary| match event.truth {
+            None => summary.add(shape, event.scores, origin),
+            Some(truth) => summary.audit(event.scores, truth, origin),
+        };
+        let time = event.time.unwrap_or(0);
+        let (pane, version, whole) = match &self.last {
+            Some((pane, version, whole)) if pane.contains(&time) && self.is_named(*version, event.version) => {
+                (pane.start, *version, *whole)
+            }
+            _ => self.enter(time, event.version),
+        };
+        add(&mut self.cells[whole]);
+        for (column, value) in event.segments.iter().enumerate() {
+            let value = self.name(if value.is_empty() { MISSING } else { value });
+            let cell = self.cell((pane, version, Some((column as u16, value))));
+            add(&mut self.cells[cell]);
+        }
+        self.bytes_at_most +=
+            (1 + event.segments.len()) * (6 + 4 * event.scores.len() + 64 * usize::from(event.truth.is_some()));
+        if let (Some(time), None) = (event.time, event.truth) {
+            self.span = Some(self.span.map_or((time, time), |(first, last)| (first.min(time), last.max(time))));
+        }
+    }
+
+    #[inline]
+    fn is_named(&self, position: u32, name: &str) -> bool {
+        let known = &*self.names[position as usize];
+        known.len() == name.len() && (name.is_empty() || known == name)
+    }
+
+    fn enter(&mut self, time: Millis, version: &str) -> (Millis, u32, usize) {
+        let (pane, version) = (self.blueprint.pane(time), self.name(version));
+        let whole = self.cell((pane.start, version, None));
+        self.last = Some((pane.clone(), version, whole));
+        (pane.start, version, whole)
+    }
+
+    #[inline]
+    fn name(&mut self, name: &str) -> u32 {
+        let name = if name.len() > limits::NAME_BYTES { OTHER } else { name };
+        self.names.get_index_of(name).unwrap_or_else(|| self.names.insert_full(name.into()).0) as u32
+    }
+
+    #[inline]
+    fn cell(&mut self, key: Key) -> usize {
+        self.cells.get_index_of(&key).unwrap_or_else(|| {
+            let summary = Summary::new(self.blueprint.shape);
+            self.bytes_at_most += summary.bytes();
+            self.cells.insert_full(key, summary).0
+        })
+    }
+
+    /// Whether it is time to hand on a batch for its size alone.
+    #[inline]
+    pub fn is_full(&mut self) -> bool {
+        if self.bytes_at_most < FULL {
+            return false;
+        }
+        let bytes: usize = self.cells.values().map(Summary::bytes).sum();
+        let full = bytes >= FULL * 3 / 4;
+        self.bytes_at_most = if full { FULL } else { bytes };
+        full
+    }
+
+    /// Everything since the last batch.
+    pub fn drain(&mut self) -> Batch {
+        let Self { blueprint, cells, names, span, .. } = std::mem::replace(self, Self::new(self.blueprint.clone()));
+        let name = |position: u32| names[position as usize].clone();
+        let cells = cells.into_iter().map(|((pane, version, segment), mut summary)| {
+            summary.settle();
+            let segment = segment.map(|(column, value)| (blueprint.columns[usize::from(column)].clone(), name(value)));
+            let series = segment.map_or(Series::All, |(column, value)| Series::Segment { column, value });
+            Cell { pane, series, version: name(version), summary }
+        });
+        Batch { cells: cells.collect(), span, reports: None }
+    }
+}

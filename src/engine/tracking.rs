@@ -1,0 +1,211 @@
+//! Feeds each closed pane to its series' trackers, on every core.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
+
+use rayon::prelude::*;
+
+use super::blueprint::Blueprint;
+use super::state::{Key, Pane};
+use super::store::{Store, Strand};
+use crate::model::record::{Shift, ShiftRecord};
+use crate::model::series::Series;
+use crate::model::time::{DAY, Millis};
+use crate::quantify::audit::Auditor;
+use crate::quantify::evidence::Evidence;
+use crate::quantify::models::Models;
+use crate::quantify::sampling::summarise;
+use crate::summary::Total;
+use crate::track::Watch;
+use crate::track::rules::Moment;
+
+/// Panes whose evidence is worked out at once, before the tracker reads them in turn.
+const AHEAD: usize = 16;
+/// A reference teaches a seasonal baseline only if it ends at most this long before the stream begins.
+const RECENT: Millis = 7 * DAY;
+
+pub struct Tracking<'a> {
+    pub blueprint: &'a Blueprint,
+    pub models: &'a Models,
+    pub store: &'a mut Store,
+    pub auditor: &'a mut Auditor,
+}
+
+/// What it takes to read one series.
+#[derive(Clone, Copy)]
+struct Feeder<'a> {
+    blueprint: &'a Blueprint,
+    models: &'a Models,
+    /// How many segments have each pane.
+    segments: &'a BTreeMap<Millis, usize>,
+}
+
+impl Tracking<'_> {
+    /// Reads the panes that start within a stretch. Returns the shifts, and whether there were any panes.
+    pub fn read(&mut self, starts: Range<Millis>) -> (Vec<ShiftRecord>, bool) {
+        let segments = self.count_segments(&starts);
+        let feeder = Feeder { blueprint: self.blueprint, models: self.models, segments: &segments };
+        let read = |(series, strand): (&Series, &mut Strand)| {
+            let shifts = feeder.feed(series, &mut strand.book.watch, &mut strand.panes, starts.clone());
+            (series.clone(), strand.panes.range(starts.clone()).map(|(&start, _)| start).collect::<Vec<_>>(), shifts)
+        };
+        let outcomes: Vec<_> = self.store.strands.par_iter_mut().map(read).collect();
+
+        let (mut records, mut any) = (Vec::new(), false);
+        for (series, starts, shifts) in outcomes.into_iter().filter(|outcome| !outcome.1.is_empty()) {
+            any = true;
+            self.store.touch(|| Key::Book(series.clone()));
+            for start in starts {
+                self.store.touch(|| Key::Pane(series.clone(), start));
+                if series == Series::All {
+                    self.audit(start);
+                }
+            }
+            records.extend(self.records(&series, shifts));
+        }
+        records.sort_by_key(|record| record.shift.ended.unwrap_or(record.shift.detected));
+        (records, any)
+    }
+
+    /// Gives panes the trend that they will have if no more events come, and changes no tracker.
+    pub fn preview(&mut self, series: &BTreeSet<&Series>, starts: Range<Millis>) {
+        let feeder = Feeder { blueprint: self.blueprint, models: self.models, segments: &BTreeMap::new() };
+        self.store.strands.par_iter_mut().filter(|(each, _)| series.contains(each)).for_each(|(series, strand)| {
+            feeder.feed(
+                series,
+                &mut strand.book.watch.clone(),
+                &mut strand.panes,
+                starts.start..starts.end.max(starts.start),
+            );
+        });
+    }
+
+    /// Forgets the segments that have no panes left and have long been silent, or whose place is needed.
+    pub fn retire(&mut self, now: Millis) -> Vec<ShiftRecord> {
+        let is_spent = |(series, strand): &(&Series, &Strand)| {
+            let Series::Segment { column, .. } = series else { return false };
+            let silent = strand.book.watch.last().is_none_or(|last| now - last > forget_after(self.blueprint));
+            strand.panes.is_empty() && (silent || self.store.is_full(column))
+        };
+        let spent: Vec<Series> = self.store.strands.iter().filter(is_spent).map(|(series, _)| series.clone()).collect();
+        let mut records = Vec::new();
+        for series in spent {
+            let watch = &mut self.store.strand(&series).book.watch;
+            let shifts = watch.forget(watch.last().map_or(now, |last| now.min(last + forget_after(self.blueprint))));
+            records.extend(self.records(&series, shifts));
+            self.store.remove(&series);
+        }
+        records
+    }
+
+    /// Shows a pane of the whole stream to the auditor, and notes in it what the labels before it showed.
+    fn audit(&mut self, start: Millis) {
+        let Some(pane) = self.store.strand(&Series::All).panes.get_mut(&start) else { return };
+        let mut changed = self.auditor.assess(self.models);
+        pane.excess = self.auditor.excess().into();
+        for (version, summary) in &pane.summaries {
+            if summary.events() > 0 {
+                self.auditor.see(&Total::of(self.blueprint.shape, summary).means());
+            }
+            self.auditor.add(version, summary.audits().rows());
+            changed |= !summary.audits().rows().is_empty();
+        }
+        if changed {
+            self.store.touch(|| Key::Auditor);
+        }
+    }
+
+    fn count_segments(&self, starts: &Range<Millis>) -> BTreeMap<Millis, usize> {
+        let mut counts = BTreeMap::new();
+        for (_, strand) in self.store.strands.iter().filter(|(series, _)| **series != Series::All) {
+            strand.panes.range(starts.clone()).for_each(|(&start, _)| *counts.entry(start).or_default() += 1);
+        }
+        counts
+    }
+
+    fn records(&self, series: &Series, shifts: Vec<Shift>) -> Vec<ShiftRecord> {
+        shifts
+            .into_iter()
+            .map(|shift| ShiftRecord { heading: self.blueprint.heading.clone(), series: series.clone(), shift })
+            .collect()
+    }
+}
+
+/// A segment that has been silent this long starts afresh.
+fn forget_after(blueprint: &Blueprint) -> Millis {
+    (7 * DAY).max(3 * blueprint.rules.season as Millis).max(30 * blueprint.grid.width())
+}
+
+impl Feeder<'_> {
+    fn feed(
+        self,
+        series: &Series,
+        watch: &mut Watch,
+        panes: &mut BTreeMap<Millis, Pane>,
+        starts: Range<Millis>,
+    ) -> Vec<Shift> {
+        let mut shifts = Vec::new();
+        let mut panes: Vec<_> = panes.range_mut(starts).filter(|(_, pane)| pane.events() > 0).collect();
+        for panes in panes.chunks_mut(AHEAD) {
+            let evidence: Vec<_> = panes.par_iter().map(|(_, pane)| self.evidence(series, pane)).collect();
+            for ((start, pane), evidence) in panes.iter_mut().zip(evidence) {
+                match watch.last().map(|last| last + forget_after(self.blueprint)) {
+                    Some(forgotten) if **start > forgotten && *series != Series::All => {
+                        shifts.extend(watch.forget(forgotten))
+                    }
+                    None if *series == Series::All => self.seed(watch, **start),
+                    _ => {}
+                }
+                shifts.extend(watch.read(&self.blueprint.rules, &self.moment(series, **start), &evidence));
+                pane.trend = watch.trend().into();
+            }
+        }
+        shifts
+    }
+
+    fn evidence(self, series: &Series, pane: &Pane) -> Vec<Evidence> {
+        let totals =
+            pane.summaries.iter().map(|(version, summary)| (&**version, Total::of(self.blueprint.shape, summary)));
+        self.models.evidence(&totals.collect::<Vec<_>>(), series)
+    }
+
+    /// With segments, half the budget of false alerts is the whole stream's, and they share the rest.
+    fn moment(self, series: &Series, start: Millis) -> Moment {
+        let rivals = match series {
+            Series::All if self.blueprint.columns.is_empty() => 1,
+            Series::All => 2,
+            Series::Segment { .. } => 2 * self.segments.get(&start).copied().unwrap_or(1),
+        };
+        let slot = self.blueprint.rules.slot(self.blueprint.calendar.local(start));
+        Moment { span: self.blueprint.pane(start), slot, rivals: rivals as f64, history: false }
+    }
+
+    /// Lets a new seasonal baseline learn from a reference that is the stream's own recent past.
+    fn seed(self, watch: &mut Watch, first: Millis) {
+        let Some((version, reference)) =
+            self.models.versions().last().and_then(|(name, model)| Some((name, model.history.as_ref()?)))
+        else {
+            return;
+        };
+        let mut panes: BTreeMap<Millis, Vec<usize>> = BTreeMap::new();
+        for (row, time) in
+            (0..reference.rows()).filter_map(|row| Some((row, reference.time(row).filter(|&time| time < first)?)))
+        {
+            panes.entry(self.blueprint.pane(time).start).or_default().push(row);
+        }
+        let unweighted = (0..reference.rows()).all(|row| reference.weight(row) == reference.weight(0));
+        if unweighted && panes.last_key_value().is_some_and(|(last, _)| first - last <= RECENT) {
+            for (start, rows) in panes {
+                let pane = Pane {
+                    summaries: vec![(version.clone(), summarise(reference, self.blueprint.shape, &rows))],
+                    ..Pane::default()
+                };
+                watch.read(
+                    &self.blueprint.rules,
+                    &Moment { history: true, ..self.moment(&Series::All, start) },
+                    &self.evidence(&Series::All, &pane),
+                );
+            }
+        }
+    }
+}

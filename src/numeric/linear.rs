@@ -1,0 +1,82 @@
+//! Symmetric matrices: ndarray's arrays, faer's factorisations.
+
+use faer::linalg::matmul::triangular::{BlockStructure, matmul};
+use faer::linalg::solvers::{DenseSolveCore, Llt, Solve};
+use faer::{Accum, Mat, MatMut, MatRef, Par, Side};
+use ndarray::{Array1, Array2, ArrayView1, Axis};
+
+fn to_faer(matrix: &Array2<f64>) -> Mat<f64> {
+    Mat::from_fn(matrix.nrows(), matrix.ncols(), |i, j| matrix[[i, j]])
+}
+
+fn from_faer(matrix: MatRef<f64>) -> Array2<f64> {
+    Array2::from_shape_fn(matrix.shape(), |(i, j)| matrix[(i, j)])
+}
+
+/// The Cholesky factor of a positive semi-definite matrix.
+pub struct Cholesky(Llt<f64>);
+
+impl Cholesky {
+    /// A matrix that is singular, or that rounding has left indefinite, gets the least ridge that serves.
+    pub fn new(matrix: &Array2<f64>) -> Self {
+        let (size, mut ridged) = (matrix.nrows(), to_faer(matrix));
+        let scale = matrix.diag().fold(f64::MIN_POSITIVE.sqrt(), |top, &x| top.max(x.abs()));
+        let factor = (-14..4).step_by(2).find_map(|power| {
+            ridged.llt(Side::Lower).ok().or_else(|| {
+                (0..size).for_each(|i| ridged[(i, i)] += scale * 10_f64.powi(power));
+                None
+            })
+        });
+        // Only a matrix that is not finite gets this far. Its answers are then not numbers either.
+        Self(
+            factor.unwrap_or_else(|| {
+                Mat::<f64>::identity(size, size).llt(Side::Lower).expect("the identity is definite")
+            }),
+        )
+    }
+
+    pub fn solve(&self, right: &Array1<f64>) -> Array1<f64> {
+        let mut column = Mat::from_fn(right.len(), 1, |i, _| right[i]);
+        self.0.solve_in_place(&mut column);
+        column.col(0).iter().copied().collect()
+    }
+
+    pub fn solve_many(&self, right: &Array2<f64>) -> Array2<f64> {
+        let mut columns = to_faer(right);
+        self.0.solve_in_place(&mut columns);
+        from_faer(columns.as_ref())
+    }
+
+    pub fn inverse(&self) -> Array2<f64> {
+        from_faer(self.0.inverse().as_ref())
+    }
+}
+
+/// The eigenvalues of a symmetric matrix, and its eigenvectors as columns.
+pub fn eigen(matrix: &Array2<f64>) -> Option<(Array1<f64>, Array2<f64>)> {
+    let found = to_faer(matrix).self_adjoint_eigen(Side::Lower).ok()?;
+    Some((found.S().column_vector().iter().copied().collect(), from_faer(found.U())))
+}
+
+/// a bᵀ.
+pub fn outer(a: ArrayView1<f64>, b: ArrayView1<f64>) -> Array2<f64> {
+    &a.insert_axis(Axis(1)) * &b
+}
+
+/// The covariance of shares that sum to 1, given their information matrix.
+pub fn covariance_on_simplex(information: &Array2<f64>) -> Array2<f64> {
+    let free = Cholesky::new(information).inverse();
+    let totals = free.sum_axis(Axis(1));
+    free - outer(totals.view(), totals.view()) / totals.sum()
+}
+
+/// Adds the lower triangle of a bᵀ to `sum`. All three are in standard order.
+pub(super) fn add_lower_product(sum: &mut Array2<f64>, a: &Array2<f64>, b: &Array2<f64>) {
+    fn view(matrix: &Array2<f64>) -> MatRef<'_, f64> {
+        MatRef::from_row_major_slice(matrix.as_slice().expect("in standard order"), matrix.nrows(), matrix.ncols())
+    }
+    let (size, whole) = (sum.nrows(), BlockStructure::Rectangular);
+    let sum =
+        MatMut::from_column_major_slice_mut(sum.as_slice_mut().expect("in standard order"), size, size).transpose_mut();
+    matmul(sum, BlockStructure::TriangularLower, Accum::Add, view(a), whole, view(b).transpose(), whole, 1.0, Par::Seq);
+}

@@ -1,0 +1,69 @@
+//! Quadratic programs over the probability simplex.
+
+use ndarray::{Array1, Array2, array};
+
+use super::linear::Cholesky;
+
+/// The `p` ≥ 0 with Σp = 1 that minimises ½ pᵀAp − bᵀp, for a positive semi-definite `A`.
+///
+/// Block principal pivoting (Júdice and Pires, 1994): solve on the free classes, then swap every class
+/// that breaks its condition. Where that stops helping it swaps one at a time, which always ends.
+pub fn minimise(a: &Array2<f64>, b: &Array1<f64>) -> Array1<f64> {
+    let size = b.len();
+    if size == 2 {
+        let (curvature, slope) = (a[[0, 0]] - 2.0 * a[[0, 1]] + a[[1, 1]], b[1] - b[0] + a[[0, 0]] - a[[0, 1]]);
+        let ridge = 1e-13 * (a[[0, 0]] + a[[1, 1]]) + 1e-300;
+        let second = ((slope + ridge / 2.0) / (curvature.max(0.0) + ridge)).clamp(0.0, 1.0);
+        return array![1.0 - second, second];
+    }
+    // A constant added to A changes nothing on the simplex, and fills the direction that it rules out.
+    let constant = a.diag().fold(f64::MAX, |least, &x| least.min(x)).max(1e-9 * a.diag().sum() / size as f64);
+    let tolerance = 1e-12 * b.fold(constant, |top, x| top.max(x.abs()));
+    let (mut free, mut p) = (vec![true; size], Array1::zeros(size));
+    let (mut fewest, mut patience) = (usize::MAX, 0);
+    for _ in 0..100 + 4 * size.min(100) {
+        let chosen: Vec<usize> = (0..size).filter(|&class| free[class]).collect();
+        let entry =
+            |(i, j): (usize, usize)| a[[chosen[i], chosen[j]]] * if i == j { 1.0 + 1e-13 } else { 1.0 } + constant;
+        let factor = Cholesky::new(&Array2::from_shape_fn((chosen.len(), chosen.len()), entry));
+        let (loose, unit) =
+            (factor.solve(&chosen.iter().map(|&class| b[class]).collect()), factor.solve(&Array1::ones(chosen.len())));
+        let level = (1.0 - loose.sum()) / unit.sum();
+        p.fill(0.0);
+        chosen.iter().zip(loose + unit * level).for_each(|(&class, share)| p[class] = share);
+
+        let slack = |class: usize| a.row(class).dot(&p) + constant - b[class] - level;
+        let wrong: Vec<usize> =
+            (0..size).filter(|&class| if free[class] { p[class] < 0.0 } else { slack(class) < -tolerance }).collect();
+        if wrong.is_empty() {
+            break;
+        }
+        (fewest, patience) = if wrong.len() < fewest { (wrong.len(), 3) } else { (fewest, patience - 1) };
+        wrong.iter().rev().take(if patience > 0 { size } else { 1 }).for_each(|&class| free[class] = !free[class]);
+    }
+    normalised(p)
+}
+
+/// The `p` on the simplex that brings `Mp` nearest to `q`.
+pub fn least_squares(matrix: &Array2<f64>, q: &Array1<f64>) -> Array1<f64> {
+    minimise(&matrix.t().dot(matrix), &matrix.t().dot(q))
+}
+
+/// The nearest point of the simplex.
+pub fn project(point: &Array1<f64>) -> Array1<f64> {
+    let mut sorted = point.to_vec();
+    sorted.sort_by(|a, b| b.total_cmp(a));
+    let cuts = sorted.iter().zip(1..).scan(-1.0, |sum, (x, count)| {
+        *sum += x;
+        Some(*sum / f64::from(count))
+    });
+    let cut = cuts.fold(f64::MIN, f64::max);
+    normalised(point - cut)
+}
+
+/// The positive parts, scaled to sum to 1.
+pub fn normalised(mut values: Array1<f64>) -> Array1<f64> {
+    values.mapv_inplace(|x| x.max(0.0));
+    let total = values.sum();
+    if total > 0.0 { values / total } else { Array1::from_elem(values.len(), 1.0 / values.len() as f64) }
+}

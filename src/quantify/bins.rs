@@ -1,0 +1,76 @@
+//! The bins over which a window's scores are compared with the reference's.
+
+use ndarray::{Array1, Array2};
+
+use super::labelled::Labelled;
+use crate::numeric::kernels::{lines, tops};
+use crate::summary::rank;
+
+/// Bins of about equal mass, counted so that rare classes get their own.
+#[derive(Clone, Debug, Default)]
+pub struct Bins {
+    edges: Vec<f64>,
+}
+
+/// Two classes lie along the bins of their summary, so that no summary's bin straddles an edge. More
+/// lie by likeliest class, then by confidence.
+fn positions(raw: &Array2<f64>, calibrated: &Array2<f64>) -> Vec<f64> {
+    if raw.nrows() == 2 {
+        return raw.columns().into_iter().map(|row| rank(row[0], row[1]) as f64).collect();
+    }
+    let (confidence, classes) = tops(calibrated);
+    // Rounding makes scores that tie in a file tie here too, whichever precision they were kept in.
+    confidence
+        .into_iter()
+        .zip(classes)
+        .map(|(confidence, class)| class as f64 + (confidence * 99_900.0 + 0.317).floor() / 1e5)
+        .collect()
+}
+
+impl Bins {
+    pub fn fit(raw: &Labelled, calibrated: &Array2<f64>) -> Self {
+        let (positions, within, total) = (positions(&raw.scores, calibrated), raw.within(), raw.weights.sum());
+        let mut order: Vec<usize> = (0..raw.rows()).collect();
+        order.sort_by(|&a, &b| positions[a].total_cmp(&positions[b]));
+        let (wanted, mut mass, mut edges) = ((3 * raw.classes()).max(10) as f64, 0.0, Vec::new());
+        for row in order {
+            let before = (mass * wanted) as usize;
+            mass += (raw.weights[row] / total + within[row] / raw.classes() as f64) / 2.0;
+            if ((mass * wanted) as usize).min(wanted as usize - 1) > before && edges.last() != Some(&positions[row]) {
+                edges.push(positions[row]);
+            }
+        }
+        Self { edges }
+    }
+
+    pub fn count(&self) -> usize {
+        self.edges.len() + 1
+    }
+
+    /// The bin of each row.
+    pub fn of(&self, raw: &Array2<f64>, calibrated: &Array2<f64>) -> Vec<usize> {
+        positions(raw, calibrated)
+            .into_iter()
+            .map(|position| self.edges.partition_point(|&edge| edge < position))
+            .collect()
+    }
+
+    /// The weight in each bin.
+    pub fn histogram(&self, bins: &[usize], weights: &Array1<f64>) -> Array1<f64> {
+        let mut histogram = vec![0.0; self.count()];
+        bins.iter().zip(weights).for_each(|(&bin, weight)| histogram[bin] += weight);
+        histogram.into()
+    }
+
+    /// Line `c` is the histogram of the rows, each weighted by its factor times its score for class `c`.
+    pub fn histograms(&self, bins: &[usize], rows: &Array2<f64>, factors: &Array1<f64>) -> Array2<f64> {
+        let mut histograms = vec![0.0; rows.nrows() * self.count()];
+        for (histogram, line) in histograms.chunks_exact_mut(self.count()).zip(lines(rows)) {
+            bins.iter()
+                .zip(line)
+                .zip(crate::numeric::kernels::slice(factors))
+                .for_each(|((&bin, score), factor)| histogram[bin] += score * factor);
+        }
+        Array2::from_shape_vec((rows.nrows(), self.count()), histograms).expect("a histogram for each class")
+    }
+}

@@ -1,0 +1,130 @@
+//! How a stream really errs, learned by replaying its reference in stretches.
+//!
+//! Real streams change in more than their class mix, and then part of every correction is false. A
+//! reference with times shows how much, and one with segment columns shows each segment's own lean.
+
+use std::collections::BTreeMap;
+
+use ndarray::Array1;
+use rayon::prelude::*;
+
+use super::correction::Correction;
+use super::labelled::{Labelled, kish};
+use crate::model::reference::Reference;
+use crate::model::series::{MISSING, Series};
+
+/// At most this many stretches are replayed, each of at most this many rows.
+const STRETCHES: usize = 32;
+const STRETCH_ROWS: usize = 8_192;
+/// The whole stream counts for this many of a segment's stretches.
+const SHRINKAGE: f64 = 4.0;
+
+/// Means over the stretches of one series.
+#[derive(Clone, Debug)]
+pub struct Drift {
+    /// correction · (truth − plain): the squared size of the corrections that were real.
+    pub real: f64,
+    /// misfit · resolution.
+    pub distance: f64,
+    /// Each class's squared error beyond its sampling noise.
+    pub excess: Array1<f64>,
+    /// truth − plain.
+    pub offset: Array1<f64>,
+}
+
+impl Drift {
+    fn of(stretch: &Labelled, correction: &Correction) -> Self {
+        let truth = stretch.totals() / stretch.weights.sum();
+        let offset = &truth - &correction.plain;
+        Self {
+            real: (&correction.corrected - &correction.plain).dot(&offset),
+            distance: correction.misfit * correction.resolution,
+            excess: (&correction.corrected - &truth).pow2() - &correction.covariance.diag() * correction.own,
+            offset,
+        }
+    }
+
+    /// The mean of the stretches, shrunk toward the whole stream's. Without that, `None` unless the
+    /// stretches erred by more than chance, so that a reference without drift blunts nothing.
+    fn mean(stretches: &[Self], whole: Option<&Self>) -> Option<Self> {
+        let weighted = || stretches.iter().map(|stretch| (stretch, 1.0)).chain(whole.map(|whole| (whole, SHRINKAGE)));
+        let total: f64 = weighted().map(|(_, weight)| weight).sum();
+        let scalar =
+            |of: &dyn Fn(&Self) -> f64| weighted().map(|(each, weight)| of(each) * weight).sum::<f64>() / total;
+        let vector = |of: fn(&Self) -> &Array1<f64>| {
+            weighted().map(|(each, weight)| of(each) * (weight / total)).reduce(|a, b| a + b)
+        };
+
+        let excess = scalar(&|each| each.excess.sum());
+        let error = (scalar(&|each| (each.excess.sum() - excess).powi(2)) / total).sqrt();
+        let misfits = stretches.iter().filter(|stretch| stretch.distance > 0.0).count();
+        let shown = stretches.len() >= 4 && (excess > 2.0 * error || misfits >= 3.max(stretches.len() / 8));
+        let (excess, offset) = (vector(|each| &each.excess)?.mapv(|x| x.max(0.0)), vector(|each| &each.offset)?);
+        (shown || whole.is_some()).then(|| Self {
+            real: scalar(&|each| each.real).max(0.0),
+            distance: scalar(&|each| each.distance),
+            excess,
+            offset,
+        })
+    }
+}
+
+/// The drift of the whole stream and of each segment, where the reference shows any.
+#[derive(Clone, Debug, Default)]
+pub struct Drifts(BTreeMap<Series, Drift>);
+
+impl Drifts {
+    pub fn learn(reference: &Reference, columns: &[String], correct: impl Fn(&Labelled) -> Correction + Sync) -> Self {
+        let mut order: Vec<usize> = (0..reference.rows()).collect();
+        let timed = order.iter().all(|&row| reference.time(row).is_some())
+            && order.iter().any(|&row| reference.time(row) != reference.time(0));
+        if timed {
+            order.sort_by_key(|&row| reference.time(row));
+        }
+        let replay = |rows: &[usize], shortest: usize| -> Vec<Drift> {
+            let effective = kish(rows.iter().map(|&row| reference.weight(row))) as usize;
+            let count = (effective / shortest.max(4 * reference.classes())).min(STRETCHES);
+            let stretch = |number: usize| {
+                // Without times, rows are dealt in turn, since a file may be sorted by anything.
+                let (from, to) = if timed {
+                    (number * rows.len() / count, (number + 1) * rows.len() / count)
+                } else {
+                    (number, rows.len())
+                };
+                let step = if timed { 1 } else { count } * (rows.len() / count).div_ceil(STRETCH_ROWS);
+                let mut stretch = Labelled::of(reference, rows[from..to].iter().step_by(step).copied());
+                stretch.weights *= kish(stretch.weights.iter().copied()) / stretch.weights.sum();
+                let stretch = stretch.binned();
+                Drift::of(&stretch, &correct(&stretch))
+            };
+            (0..count).into_par_iter().map(stretch).collect()
+        };
+
+        let whole = timed
+            .then(|| replay(&order, 100))
+            .filter(|stretches| stretches.len() >= 8)
+            .and_then(|all| Drift::mean(&all, None));
+        let mut drifts = BTreeMap::new();
+        for (position, column) in columns.iter().enumerate() {
+            let mut segments: BTreeMap<&str, Vec<usize>> = BTreeMap::new();
+            for &row in &order {
+                segments.entry(reference.segments(row).nth(position).unwrap_or_default()).or_default().push(row);
+            }
+            // A column that the reference lacks has one value, the empty one.
+            for (value, rows) in segments.iter().filter(|_| segments.len() > 1) {
+                let series = Series::Segment {
+                    column: column.as_str().into(),
+                    value: if value.is_empty() { MISSING } else { value }.into(),
+                };
+                drifts.extend(Drift::mean(&replay(rows, 50), whole.as_ref()).map(|drift| (series, drift)));
+            }
+        }
+        drifts.extend(whole.map(|drift| (Series::All, drift)));
+        Self(drifts)
+    }
+
+    /// A segment that the reference does not have drifts as the whole stream does.
+    pub fn of(&self, series: &Series) -> Option<&Drift> {
+        self.0.get(series).or_else(|| self.0.get(&Series::All))
+    }
+}

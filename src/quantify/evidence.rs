@@ -1,0 +1,91 @@
+//! A pane as the trackers read it: likelihood ratios, whichever model versions made them.
+
+use std::sync::Arc;
+
+use ndarray::{Array1, Array2, Axis, concatenate};
+
+use super::quantifier::Quantifier;
+use super::sld::Likelihood;
+use crate::model::series::Series;
+use crate::model::settings::Method;
+use crate::numeric::linear::covariance_on_simplex;
+use crate::summary::Observation;
+
+/// What the trackers need to know of a reference.
+#[derive(Clone, Debug)]
+pub struct Profile {
+    pub shares: Array1<f64>,
+    /// Effective rows of each class.
+    pub counts: Array1<f64>,
+    /// Line `c` is class `c`'s histogram over the fit test's bins.
+    pub histograms: Array2<f64>,
+}
+
+/// The part of a pane that was read through one reference.
+#[derive(Clone, Debug)]
+pub struct Lens {
+    /// The reference's hash.
+    pub reference: Arc<str>,
+    pub profile: Arc<Profile>,
+    pub events: f64,
+    /// Rows in each of the fit test's bins.
+    pub histogram: Array1<f64>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Evidence {
+    pub events: f64,
+    /// One line for each class: how likely each row is in that class, up to a factor for the row.
+    pub ratios: Array2<f64>,
+    pub weights: Array1<f64>,
+    /// The pane's own SLD and its sampling variance, if it has enough events to be clear of the boundary.
+    pub likeliest: Option<(Array1<f64>, Array1<f64>)>,
+    /// `auto` less SLD, where the stream is known to drift.
+    pub lean: Option<Array1<f64>>,
+    pub lenses: Vec<Lens>,
+}
+
+impl Evidence {
+    /// `None` if there are no parts.
+    pub(super) fn of(parts: &[(&Arc<str>, &Quantifier, &Observation)], series: &Series) -> Option<Self> {
+        let (events, classes) = (parts.iter().map(|part| part.2.events).sum::<f64>(), parts.first()?.2.means.len());
+        let (mut ratios, mut lenses, mut lean) = (Vec::new(), Vec::new(), None);
+        for &(reference, quantifier, observation) in parts {
+            let window = quantifier.window(&observation.scores, &observation.weights);
+            let rows = if observation.sampled { observation.weights.len() as f64 } else { observation.events };
+            let histogram = quantifier.histogram(&window) * (rows / observation.events);
+            lenses.push(Lens {
+                reference: reference.clone(),
+                profile: quantifier.profile.clone(),
+                histogram,
+                events: observation.events,
+            });
+            ratios.push(window.rows * quantifier.prior().recip().insert_axis(Axis(1)));
+            if quantifier.has_drift(series) && observation.events >= 25.0 {
+                let answer = quantifier.answer(observation, series);
+                let part = (answer.belief.shares - &answer.methods[&Method::Sld]) * (observation.events / events);
+                lean = Some(lean.map_or(part.clone(), |lean: Array1<f64>| lean + part));
+            }
+        }
+        let weights: Array1<f64> = parts.iter().flat_map(|part| part.2.weights.iter().copied()).collect();
+        let ratios = match ratios.len() {
+            1 => ratios.pop()?,
+            _ => concatenate(Axis(1), &ratios.iter().map(|each| each.view()).collect::<Vec<_>>())
+                .ok()?
+                .as_standard_layout()
+                .into_owned(),
+        };
+
+        // A sample says no more than its rows do, however many events they stand for.
+        let events = if parts.iter().any(|part| part.2.sampled) { events.min(weights.len() as f64) } else { events };
+        let weights = &weights * (events / weights.sum());
+        let likeliest = (events >= 25.0 && events >= 10.0 * classes as f64).then(|| {
+            let likelihood = Likelihood { rows: &ratios, weights: &weights, prior: &Array1::ones(classes) };
+            let shares = likelihood.maximise(None).shares;
+            let covariance =
+                covariance_on_simplex(&(likelihood.information(&shares) + Array2::<f64>::eye(classes) * 1e-9));
+            (shares, covariance.diag().mapv(|variance| variance.max(1e-12)))
+        });
+        Some(Self { events, ratios, weights, likeliest, lean, lenses })
+    }
+}

@@ -1,0 +1,120 @@
+//! A reference's rows as a matrix, made small enough to go over for every window.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use ndarray::{Array1, Array2, Axis};
+
+use crate::model::reference::Reference;
+use crate::summary::{origin, rank};
+
+/// Kish's effective sample size.
+pub fn kish(weights: impl IntoIterator<Item = f64>) -> f64 {
+    let (sum, squares) = weights.into_iter().fold((0.0, 0.0), |(sum, squares), w| (sum + w, squares + w * w));
+    if squares > 0.0 { sum * sum / squares } else { 0.0 }
+}
+
+/// Weighted rows with their true classes, sorted by class.
+#[derive(Clone, Debug)]
+pub struct Labelled {
+    pub scores: Array2<f64>,
+    pub labels: Vec<usize>,
+    pub weights: Array1<f64>,
+}
+
+impl Labelled {
+    /// These rows of a reference.
+    pub fn of(reference: &Reference, rows: impl IntoIterator<Item = usize>) -> Self {
+        let mut rows: Vec<usize> = rows.into_iter().collect();
+        rows.sort_by_key(|&row| reference.label(row));
+        Self {
+            scores: Array2::from_shape_fn((reference.classes(), rows.len()), |(class, i)| {
+                reference.scores(rows[i])[class]
+            }),
+            labels: rows.iter().map(|&row| reference.label(row)).collect(),
+            weights: rows.iter().map(|&row| reference.weight(row)).collect(),
+        }
+    }
+
+    pub fn classes(&self) -> usize {
+        self.scores.nrows()
+    }
+
+    pub fn rows(&self) -> usize {
+        self.labels.len()
+    }
+
+    /// The rows of one class.
+    pub fn class(&self, class: usize) -> Range<usize> {
+        self.labels.partition_point(|&label| label < class)..self.labels.partition_point(|&label| label <= class)
+    }
+
+    /// The weight of each class.
+    pub fn totals(&self) -> Array1<f64> {
+        (0..self.classes()).map(|class| self.class(class).map(|row| self.weights[row]).sum()).collect()
+    }
+
+    /// The effective number of rows of each class.
+    pub fn counts(&self) -> Array1<f64> {
+        (0..self.classes()).map(|class| kish(self.class(class).map(|row| self.weights[row]))).collect()
+    }
+
+    /// Each row's share of its class.
+    pub fn within(&self) -> Array1<f64> {
+        let totals = self.totals();
+        self.labels.iter().zip(&self.weights).map(|(&label, weight)| weight / totals[label]).collect()
+    }
+
+    /// Column `c` is the sum of class `c`'s rows, each times its factor.
+    pub fn class_sums(&self, factors: &Array1<f64>) -> Array2<f64> {
+        use crate::numeric::kernels::{dot, lines, slice};
+        let ranges: Vec<_> = (0..self.classes()).map(|class| self.class(class)).collect();
+        let sums = lines(&self.scores)
+            .flat_map(|line| ranges.iter().map(|rows| dot(&line[rows.clone()], &slice(factors)[rows.clone()])));
+        Array2::from_shape_vec((self.classes(), self.classes()), sums.collect())
+            .expect("one sum for each pair of classes")
+    }
+
+    /// These rows, in rising order.
+    pub fn select(&self, rows: &[usize]) -> Self {
+        Self {
+            scores: Array2::from_shape_fn((self.classes(), rows.len()), |(class, i)| self.scores[[class, rows[i]]]),
+            labels: rows.iter().map(|&row| self.labels[row]).collect(),
+            weights: self.weights.select(Axis(0), rows),
+        }
+    }
+
+    /// About `limit` rows at most. Rare classes stay whole; the others are sampled and weighted up.
+    pub fn thinned(self, limit: usize) -> Self {
+        if self.rows() <= limit {
+            return self;
+        }
+        let sizes: Vec<usize> = (0..self.classes()).map(|class| self.class(class).len()).collect();
+        let fair = limit as f64 / 2.0 / self.classes() as f64;
+        let rate = |label: usize| (limit as f64 / 2.0 / self.rows() as f64).max(fair / sizes[label] as f64);
+        let is_first = |row: usize| row == 0 || self.labels[row - 1] != self.labels[row];
+        let drawn = |&row: &usize| {
+            is_first(row) || f64::from(origin(0, row as i64, 0)) < rate(self.labels[row]) * f64::from(u32::MAX)
+        };
+        let mut kept = self.select(&(0..self.rows()).filter(drawn).collect::<Vec<_>>());
+        let growth = self.totals() / kept.totals();
+        kept.weights.iter_mut().zip(&kept.labels).for_each(|(weight, &label)| *weight *= growth[label]);
+        kept
+    }
+
+    /// With two classes, one row for each class and histogram bin, at the mean of those that it stands for.
+    pub fn binned(self) -> Self {
+        if self.classes() != 2 {
+            return self;
+        }
+        let mut bins: BTreeMap<(usize, usize), [f64; 3]> = BTreeMap::new();
+        for ((row, &label), &weight) in self.scores.columns().into_iter().zip(&self.labels).zip(&self.weights) {
+            let sums = bins.entry((label, rank(row[0], row[1]))).or_default();
+            *sums = [sums[0] + weight * row[0], sums[1] + weight * row[1], sums[2] + weight];
+        }
+        let (labels, sums): (Vec<usize>, Vec<[f64; 3]>) =
+            bins.into_iter().map(|((label, _), sums)| (label, sums)).unzip();
+        let scores = Array2::from_shape_fn((2, sums.len()), |(class, row)| sums[row][class] / sums[row][2]);
+        Self { scores, labels, weights: sums.iter().map(|sums| sums[2]).collect() }
+    }
+}

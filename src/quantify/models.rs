@@ -1,0 +1,452 @@
+//! The quantifiers of a monitor, one for each model version and label, and their pooled estimate.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use itertools::Itertools;
+use ndarray::{Array1, array};
+use rayon::prelude::*;
+
+use super::adjust::Hits;
+use super::audit::Sample;
+use super::auto::Belief;
+use super::evidence::Evidence;
+use super::multilabel::Regression;
+use super::quantifier::{Answer, Quantifier};
+use super::stated::Stated;
+use super::vetting::vet;
+use crate::mistake;
+use crate::model::classes::Classes;
+use crate::model::mistake::Mistake;
+use crate::model::record::{Bounded, Estimate, Flag};
+use crate::model::reference::{Reference, short_hash};
+use crate::model::series::Series;
+use crate::model::settings::{Method, Monitor, Task};
+use crate::numeric::deviate;
+use crate::summary::{AuditRow, Total};
+
+/// What is known of one model version.
+#[derive(Debug)]
+pub struct Model {
+    pub hash: Arc<str>,
+    /// One, or in a multi-label task one for each label.
+    pub quantifiers: Vec<Quantifier>,
+    regression: Option<Regression>,
+    /// Kept where its times can teach a seasonal baseline.
+    pub history: Option<Reference>,
+}
+
+impl Model {
+    /// The reference's share of each class or label.
+    pub fn shares(&self) -> Vec<f64> {
+        match &self.quantifiers[..] {
+            [only] => only.shares().to_vec(),
+            labels => labels.iter().map(|quantifier| quantifier.shares()[1]).collect(),
+        }
+    }
+
+    /// Fits on a reference, or with none on what the settings state.
+    pub fn fit(reference: Option<Reference>, monitor: &Monitor, classes: &Classes) -> Result<Self, Mistake> {
+        let (estimation, multilabel) = (&monitor.estimation, monitor.estimation.task == Task::Multilabel);
+        let prior = monitor.knowledge.training_prior.as_ref().map(|prior| prior.shares(classes, !multilabel));
+        let prior = prior.transpose().map_err(|mistake| mistake.at("training_prior"))?;
+        if prior.iter().flatten().any(|&share| share <= 0.0 || share >= 1.0) {
+            return Err(mistake!("training_prior: every share must be above 0 and under 1"));
+        }
+        let problems = if multilabel { classes.count() } else { 1 };
+        let prior_of = |label: usize| {
+            prior.as_ref().map(|all| if multilabel { array![1.0 - all[label], all[label]] } else { all.clone().into() })
+        };
+
+        let Some(reference) = reference else {
+            let stated = Stated::of(&monitor.knowledge, classes)?;
+            let numbers = stated
+                .iter()
+                .flat_map(|stated| stated.rates.iter().chain(&stated.counts))
+                .chain(prior.iter().flatten());
+            let hash = short_hash(&numbers.flat_map(|number| number.to_le_bytes()).collect::<Vec<_>>()).into();
+            let quantifiers = match &stated {
+                Some(stated) => vec![Quantifier::from_rates(stated, estimation)],
+                None => {
+                    (0..problems).filter_map(prior_of).map(|prior| Quantifier::from_prior(prior, estimation)).collect()
+                }
+            };
+            if quantifiers.is_empty() {
+                return Err(mistake!(
+                    "give a `reference`, or else `training_prior`, `confusion`, or `sensitivity` and `specificity`"
+                ));
+            }
+            return Ok(Self { hash, quantifiers, regression: None, history: None });
+        };
+
+        vet(&reference, classes, multilabel)?;
+        let columns: Vec<String> = monitor.layout.segments.iter().map(|column| column.name.clone()).collect();
+        let fit = |label| match multilabel {
+            true => Quantifier::fit(&reference.binary(label), estimation, prior_of(label), &columns),
+            false => Quantifier::fit(&reference, estimation, prior_of(label), &columns),
+        };
+        let quantifiers: Vec<_> = (0..problems).into_par_iter().map(fit).collect();
+        let regression = multilabel.then(|| Regression::fit(&reference, &quantifiers)).flatten();
+        Ok(Self {
+            hash: reference.hash().into(),
+            quantifiers,
+            regression,
+            history: monitor.alerting.season.map(|_| reference),
+        })
+    }
+}
+
+/// What bears on a window's estimate, other than its events.
+#[derive(Clone, Copy, Debug)]
+pub struct Circumstances<'a> {
+    pub series: &'a Series,
+    /// The variance that audit labels have shown the intervals to lack, for each class. May be empty.
+    pub excess: &'a [f64],
+}
+
+impl Circumstances<'_> {
+    /// The whole stream, with no audit labels before.
+    pub const PLAIN: Circumstances<'static> = Circumstances { series: &Series::All, excess: &[] };
+}
+
+/// One model version's part of an estimate. Every vector has one entry for each class or label.
+struct Part {
+    belief: Belief,
+    methods: BTreeMap<Method, Array1<f64>>,
+    weights: Array1<f64>,
+    hits: Hits,
+    /// The variance of the mean grade, over that which the shares' own variances would give.
+    grade_variance: f64,
+    own: f64,
+    flags: BTreeSet<Flag>,
+    audited: u64,
+}
+
+#[derive(Clone, Debug)]
+pub struct Models {
+    /// By version, the newest last. Without `version_field` there is one, whose name is empty.
+    versions: Vec<(Arc<str>, Arc<Model>)>,
+    method: Method,
+    multilabel: bool,
+    /// The grade of each class, in an ordinal task.
+    grades: Option<Array1<f64>>,
+    deviate: f64,
+}
+
+impl Models {
+    /// `versions` is not empty, and has the newest last.
+    pub fn new(versions: Vec<(Arc<str>, Arc<Model>)>, monitor: &Monitor, classes: &Classes) -> Result<Self, Mistake> {
+        let estimation = &monitor.estimation;
+        let numbered = || classes.names().iter().map(|name| name.parse().ok()).collect::<Option<Vec<f64>>>();
+        let grades = match &estimation.values {
+            Some(values) => values.resolve(classes).map_err(|mistake| mistake.at("values"))?,
+            None => numbered().unwrap_or_else(|| (0..classes.count()).map(|grade| grade as f64).collect()),
+        };
+        let models = Self {
+            versions,
+            method: estimation.method,
+            multilabel: estimation.task == Task::Multilabel,
+            grades: (estimation.task == Task::Ordinal).then(|| grades.into()),
+            deviate: deviate(estimation.confidence),
+        };
+        let allowed = models.newest().quantifiers[0].methods();
+        if models.method != Method::Auto && !allowed.contains(&models.method) {
+            return Err(mistake!(
+                "method: {} needs more than these settings give; they allow auto, {}",
+                models.method,
+                allowed.iter().join(", ")
+            ));
+        }
+        Ok(models)
+    }
+
+    /// The models of a monitor without `version_field`.
+    pub fn fit(reference: Option<Reference>, monitor: &Monitor, classes: &Classes) -> Result<Self, Mistake> {
+        Self::new(vec![("".into(), Model::fit(reference, monitor, classes)?.into())], monitor, classes)
+    }
+
+    pub fn versions(&self) -> &[(Arc<str>, Arc<Model>)] {
+        &self.versions
+    }
+
+    pub fn newest(&self) -> &Model {
+        &self.versions.last().expect("there is a version").1
+    }
+
+    /// The model of a version. A monitor without versions has one for whatever its stored panes name.
+    pub fn of(&self, version: &str) -> Option<&Model> {
+        self.versions.iter().find(|(name, _)| name.is_empty() || **name == *version).map(|(_, model)| &**model)
+    }
+
+    pub fn knows(&self, version: &str) -> bool {
+        self.of(version).is_some()
+    }
+
+    /// A hash of the references by which these versions are corrected.
+    pub fn hash<'a>(&self, versions: impl Iterator<Item = &'a str>) -> Arc<str> {
+        let hashes: Vec<&Arc<str>> =
+            versions.filter_map(|version| self.of(version)).map(|model| &model.hash).sorted().dedup().collect();
+        match hashes[..] {
+            [] => self.newest().hash.clone(),
+            [only] => only.clone(),
+            _ => short_hash(hashes.iter().join("").as_bytes()).into(),
+        }
+    }
+
+    /// The estimate for the events of each version, each corrected by its own reference and pooled by count.
+    ///
+    /// Events of a version with no reference could be of any class, as far as the interval goes. For the
+    /// estimate they are taken to be like the others, or where there are hardly any, read by the newest.
+    pub fn estimate(&self, totals: &[(&str, &Total)], circumstances: &Circumstances) -> Estimate {
+        let events = |known_only: bool| {
+            totals
+                .iter()
+                .filter(|(version, _)| !known_only || self.knows(version))
+                .map(|(_, total)| total.events())
+                .sum::<u64>() as f64
+        };
+        let (all, known) = (events(false), events(true));
+        let read_all = known < 0.1 * all;
+        let used = totals
+            .iter()
+            .filter_map(|(version, total)| Some((self.of(version).or(read_all.then(|| self.newest()))?, total)));
+        let parts: Vec<(f64, Part)> = used
+            .map(|(model, total)| {
+                (
+                    total.events() as f64 / if read_all { all } else { known },
+                    self.part(model, total, circumstances.series),
+                )
+            })
+            .collect();
+        let pool = |of: &dyn Fn(&Part) -> &Array1<f64>| {
+            parts.iter().map(|(share, part)| of(part) * *share).reduce(|a, b| a + b).unwrap_or_default()
+        };
+
+        // References often share their rows, so their errors are pooled as if they were one.
+        let spread = parts
+            .iter()
+            .map(|(share, part)| part.belief.variance.sqrt() * *share)
+            .reduce(|a, b| a + b)
+            .unwrap_or_default();
+        let mut belief = Belief {
+            shares: pool(&|p| &p.belief.shares),
+            variance: spread.pow2(),
+            lower: pool(&|p| &p.belief.lower),
+            upper: pool(&|p| &p.belief.upper),
+        };
+        let (audited, mut flags) = (parts.iter().map(|(_, part)| part.audited).sum(), BTreeSet::new());
+        if audited == 0 && circumstances.excess.len() == belief.shares.len() {
+            belief.widen(&circumstances.excess.to_vec().into(), self.deviate);
+        }
+        flags.extend(
+            parts
+                .iter()
+                .flat_map(|(_, part)| &part.flags)
+                .filter(|&&flag| flag != Flag::FewEvents || all < super::quantifier::FEW),
+        );
+        if known < all {
+            flags.insert(Flag::UnknownVersion);
+            belief.stretch(&(&belief.lower * (known / all)), &(&belief.upper * (known / all) + (1.0 - known / all)));
+        }
+
+        let mut methods: BTreeMap<_, _> =
+            parts[0].1.methods.keys().map(|method| (*method, pool(&|part| &part.methods[method]))).collect();
+        methods.insert(Method::Auto, belief.shares.clone());
+        // Another method's interval is `auto`'s, stretched to hold it: its own noise says nothing of its bias.
+        let headline = &methods[&self.method];
+        belief.stretch(headline, headline);
+        let hits = Hits {
+            right: pool(&|part| &part.hits.right),
+            decided: pool(&|part| &part.hits.decided),
+            present: pool(&|part| &part.hits.present),
+        };
+        let mut quality = hits.quality();
+        if self.multilabel {
+            // The share of all label decisions that are right.
+            quality.accuracy = (1.0 - &hits.decided - &hits.present + &hits.right * 2.0).mean().unwrap_or(f64::NAN);
+        }
+        let largest = &parts.iter().max_by(|a, b| a.0.total_cmp(&b.0)).expect("there is a part").1;
+        Estimate {
+            mean: self
+                .grades
+                .as_ref()
+                .map(|grades| self.mean_grade(grades, headline, &belief, largest.grade_variance, 1.0 - known / all)),
+            prevalence: headline.to_vec(),
+            lower: belief.lower.to_vec(),
+            upper: belief.upper.to_vec(),
+            weights: Some(largest.weights.to_vec()),
+            quality: Some(quality),
+            from_events: largest.own,
+            methods: methods.into_iter().map(|(method, shares)| (method, shares.to_vec())).collect(),
+            flags,
+            audited,
+        }
+    }
+
+    fn mean_grade(
+        &self,
+        grades: &Array1<f64>,
+        headline: &Array1<f64>,
+        belief: &Belief,
+        variance_ratio: f64,
+        unknown: f64,
+    ) -> Bounded {
+        let (least, most) =
+            grades.fold((f64::MAX, f64::MIN), |(least, most), &grade| (grade.min(least), grade.max(most)));
+        let (value, auto) = (grades.dot(headline), grades.dot(&belief.shares));
+        let half = self.deviate * (variance_ratio * belief.variance.sum()).sqrt();
+        let (lower, upper) = (auto - half - unknown * (auto - least), auto + half + unknown * (most - auto));
+        Bounded { value, lower: lower.max(least).min(value), upper: upper.min(most).max(value) }
+    }
+
+    fn part(&self, model: &Model, total: &Total, series: &Series) -> Part {
+        let (observations, audits) = (total.observe(), total.audits());
+        let mut answers: Vec<Answer> = model
+            .quantifiers
+            .iter()
+            .zip(&observations)
+            .map(|(quantifier, each)| quantifier.answer(each, series))
+            .collect();
+        let mut flags: BTreeSet<Flag> = answers.iter().flat_map(|answer| answer.flags.iter().copied()).collect();
+
+        if let Some(regression) = &model.regression {
+            let mut belief = self.belief(&answers);
+            regression.apply(&mut belief, &total.means().into(), total.events() as f64, self.deviate);
+            for (label, (answer, quantifier)) in answers.iter_mut().zip(&model.quantifiers).enumerate() {
+                let pair = |of: &Array1<f64>, other: &Array1<f64>| array![1.0 - other[label], of[label]];
+                let (shares, variance) =
+                    (pair(&belief.shares, &belief.shares), Array1::from_elem(2, belief.variance[label]));
+                answer.weights = quantifier.weights(&shares);
+                answer.belief = Belief {
+                    shares,
+                    variance,
+                    lower: pair(&belief.lower, &belief.upper),
+                    upper: pair(&belief.upper, &belief.lower),
+                };
+            }
+        }
+
+        let mut audited = audits.len() as u64;
+        if audited > 0 {
+            let samples: Vec<_> =
+                (0..answers.len()).map(|label| Sample::of(&audits, self.multilabel.then_some(label))).collect();
+            if samples.iter().zip(&observations).any(|(sample, each)| sample.is_biased(&each.decided, &each.means)) {
+                flags.insert(Flag::BiasedAudit);
+                audited = 0;
+            } else {
+                for (label, answer) in answers.iter_mut().enumerate() {
+                    answer.belief =
+                        samples[label].revise(answer, &model.quantifiers[label], &observations[label], self.deviate);
+                    answer.weights = model.quantifiers[label].weights(&answer.belief.shares);
+                }
+            }
+        }
+
+        let gather = |of: &dyn Fn(&Answer) -> &Array1<f64>| self.gather(answers.iter().map(of));
+        let covariance = &answers[0].covariance;
+        Part {
+            belief: self.belief(&answers),
+            methods: answers[0]
+                .methods
+                .keys()
+                .map(|method| (*method, gather(&|answer| &answer.methods[method])))
+                .collect(),
+            // A label's weight multiplies its odds.
+            weights: if self.multilabel {
+                answers.iter().map(|answer| answer.weights[1] / answer.weights[0]).collect()
+            } else {
+                answers[0].weights.clone()
+            },
+            hits: Hits {
+                right: gather(&|a| &a.hits.right),
+                decided: gather(&|a| &a.hits.decided),
+                present: gather(&|a| &a.hits.present),
+            },
+            grade_variance: self
+                .grades
+                .as_ref()
+                .map_or(0.0, |grades| grades.dot(&covariance.dot(grades)).max(0.0) / (covariance.diag().sum() + 1e-30)),
+            own: answers.iter().map(|answer| answer.own).sum::<f64>() / answers.len() as f64,
+            flags,
+            audited,
+        }
+    }
+
+    /// The one problem's vector, or each label's share of being present.
+    fn gather<'a>(&self, mut vectors: impl Iterator<Item = &'a Array1<f64>>) -> Array1<f64> {
+        if self.multilabel {
+            vectors.map(|pair| pair[1]).collect()
+        } else {
+            vectors.next().cloned().unwrap_or_default()
+        }
+    }
+
+    fn belief(&self, answers: &[Answer]) -> Belief {
+        let gather = |of: fn(&Belief) -> &Array1<f64>| self.gather(answers.iter().map(|answer| of(&answer.belief)));
+        Belief {
+            shares: gather(|b| &b.shares),
+            variance: gather(|b| &b.variance),
+            lower: gather(|b| &b.lower),
+            upper: gather(|b| &b.upper),
+        }
+    }
+
+    /// What a pane's events say to the trackers, for each single-label problem. Empty if no version is known.
+    pub fn evidence(&self, totals: &[(&str, Total)], series: &Series) -> Vec<Evidence> {
+        let known = totals.iter().filter(|(_, total)| total.events() > 0);
+        let observed: Vec<_> =
+            known.filter_map(|(version, total)| Some((self.of(version)?, total.observe()))).collect();
+        let of_problem = |problem: usize| {
+            let parts = observed
+                .iter()
+                .map(|(model, observations)| (&model.hash, &model.quantifiers[problem], &observations[problem]));
+            Evidence::of(&parts.collect::<Vec<_>>(), series)
+        };
+        (0..self.newest().quantifiers.len()).filter_map(of_problem).collect()
+    }
+
+    /// One event's scores, calibrated and moved to these shares.
+    pub fn adjust(&self, version: &str, scores: &[f64], shares: &[f64]) -> Vec<f64> {
+        let quantifiers = &self.of(version).unwrap_or(self.newest()).quantifiers;
+        let moved = |quantifier: &Quantifier, scores: Array1<f64>, shares| {
+            quantifier.adjust(&scores.insert_axis(ndarray::Axis(1)), &shares)
+        };
+        if !self.multilabel {
+            return moved(&quantifiers[0], scores.to_vec().into(), shares.to_vec().into()).into_iter().collect();
+        }
+        let each = quantifiers.iter().zip(scores).zip(shares);
+        each.map(|((quantifier, score), share)| {
+            moved(quantifier, array![1.0 - score, *score], array![1.0 - share, *share])[[1, 0]]
+        })
+        .collect()
+    }
+
+    /// Runs the estimator on labelled events of known versions. Returns its error, and the variance that
+    /// its intervals must lack if the error is more than two of their standard errors.
+    pub(super) fn trial(&self, rows: &[&(Arc<str>, AuditRow)]) -> (Vec<f64>, Vec<f64>) {
+        let by_version = rows
+            .iter()
+            .map(|(version, row)| (&**version, row))
+            .into_group_map()
+            .into_iter()
+            .sorted_by_key(|group| group.0);
+        let trials = by_version.filter_map(|(version, own)| {
+            let each = self.of(version)?.quantifiers.iter().enumerate();
+            let trials: Vec<_> = each
+                .map(|(label, quantifier)| Sample::of(&own, self.multilabel.then_some(label)).trial(quantifier))
+                .collect();
+            let share = own.len() as f64 / rows.len() as f64;
+            Some((
+                self.gather(trials.iter().map(|trial| &trial.0)) * share,
+                self.gather(trials.iter().map(|trial| &trial.1)) * share * share,
+            ))
+        });
+        let (error, variance) = trials.reduce(|a, b| (a.0 + b.0, a.1 + b.1)).unwrap_or_default();
+        let excess = error
+            .iter()
+            .zip(variance)
+            .map(|(error, variance)| if error * error > 4.0 * variance { error * error - variance } else { 0.0 });
+        let excess: Vec<f64> = excess.collect();
+        (error.to_vec(), if excess.iter().any(|&excess| excess > 0.0) { excess } else { Vec::new() })
+    }
+}

@@ -1,0 +1,80 @@
+//! Drawing labelled rows to chosen shares, for evaluation, the multi-label regression and the demo.
+
+use rand::{RngExt, SeedableRng};
+use rand_distr::weighted::WeightedAliasIndex;
+use rand_distr::{Distribution, Exp1};
+
+use crate::model::reference::Reference;
+use crate::summary::{Shape, Summary, origin};
+
+/// A generator whose sequence is the same on every platform.
+pub type Random = rand_xoshiro::Xoshiro256PlusPlus;
+
+pub fn seeded(seed: u64) -> Random {
+    Random::seed_from_u64(seed)
+}
+
+/// Shares that are uniform on the simplex.
+pub fn uniform_shares(classes: usize, random: &mut Random) -> Vec<f64> {
+    let gaps: Vec<f64> = (0..classes).map(|_| Exp1.sample(random)).collect();
+    let total: f64 = gaps.iter().sum();
+    gaps.iter().map(|gap| gap / total).collect()
+}
+
+/// Rows of a reference in groups, each drawn from with replacement and in proportion to its weights.
+#[derive(Debug)]
+pub struct Urns(Vec<Option<(Vec<usize>, WeightedAliasIndex<f64>)>>);
+
+impl Urns {
+    /// `group` says which of the `groups` each of the rows is in.
+    pub fn new(
+        reference: &Reference,
+        rows: impl IntoIterator<Item = usize>,
+        groups: usize,
+        group: impl Fn(usize) -> usize,
+    ) -> Self {
+        let mut members = vec![Vec::new(); groups];
+        rows.into_iter().for_each(|row| members[group(row)].push(row));
+        let urn = |rows: Vec<usize>| {
+            let odds = WeightedAliasIndex::new(rows.iter().map(|&row| reference.weight(row)).collect()).ok()?;
+            Some((rows, odds))
+        };
+        Self(members.into_iter().map(urn).collect())
+    }
+
+    /// One urn for each class.
+    pub fn by_class(reference: &Reference) -> Self {
+        Self::new(reference, 0..reference.rows(), reference.classes(), |row| reference.label(row))
+    }
+
+    /// Two urns: the rows without a label, and those with it.
+    pub fn by_label(reference: &Reference, rows: impl IntoIterator<Item = usize>, label: usize) -> Self {
+        Self::new(reference, rows, 2, |row| usize::from(reference.labels(row).contains(&(label as u16))))
+    }
+
+    /// `size` rows with these shares of the groups, rounded at random to whole rows. An empty group gives none.
+    pub fn draw(&self, shares: &[f64], size: usize, random: &mut Random) -> Vec<usize> {
+        let (mut rows, mut due, mut given) = (Vec::with_capacity(size), random.random::<f64>(), 0);
+        for (urn, share) in self.0.iter().zip(shares) {
+            due += share * size as f64;
+            let count = (due as usize).min(size).saturating_sub(given);
+            given += count;
+            urn.iter().for_each(|(members, odds)| rows.extend((0..count).map(|_| members[odds.sample(random)])));
+        }
+        rows
+    }
+}
+
+/// The summary of these rows, as if each were an event.
+pub fn summarise(reference: &Reference, shape: Shape, rows: &[usize]) -> Summary {
+    let mut summary = Summary::new(shape);
+    rows.iter().zip(0..).for_each(|(&row, offset)| summary.add(shape, reference.scores(row), origin(0, offset, 0)));
+    summary
+}
+
+/// The share of these rows that has each class or label.
+pub fn true_shares(reference: &Reference, rows: &[usize]) -> Vec<f64> {
+    let mut shares = vec![0.0; reference.classes()];
+    rows.iter().flat_map(|&row| reference.labels(row)).for_each(|&label| shares[usize::from(label)] += 1.0);
+    shares.iter().map(|count| count / rows.len() as f64).collect()
+}

@@ -1,0 +1,243 @@
+//! One single-label problem of one series: its trend, its baseline, and the life of its alerts.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::alert::Alert;
+use super::baseline::{Baseline, Expectation};
+use super::lifted;
+use super::prior::{PriorDetector, Sighting};
+use super::reading::{Reader, Reading, Slopes};
+use super::rules::{Moment, Rules};
+use super::scores::ScoresDetector;
+use super::trend::Trend;
+use crate::model::record::{Movement, Shift, ShiftKind, ShiftState};
+use crate::quantify::evidence::{Evidence, Lens};
+
+/// How much of its way to a pane's lean the lean goes.
+const LEAN_GAIN: f64 = 0.125;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Tracker {
+    reader: Reader,
+    trend: Trend,
+    /// Made at the first pane, and again when the settings change.
+    baseline: Option<Baseline>,
+    prior: PriorDetector,
+    /// With the hash of the reference whose bins it uses.
+    scores: Option<(Arc<str>, ScoresDetector)>,
+    /// At most one of each kind.
+    alerts: BTreeMap<ShiftKind, Alert>,
+    /// The share of events that each reference was reading when the baseline last allowed for a change.
+    references: BTreeMap<Arc<str>, f64>,
+    /// `auto` less the likelihood's answer, lately. Added to all that users see, so that it matches the windows.
+    lean: Vec<f64>,
+    slot: usize,
+}
+
+/// One pane, with all that has been worked out of it.
+struct Pane<'a> {
+    rules: &'a Rules,
+    moment: &'a Moment,
+    slopes: Slopes<'a>,
+    readings: Vec<Reading>,
+    expected: Vec<Expectation>,
+    lens: &'a Lens,
+    /// The CUSUMs' threshold.
+    threshold: f64,
+}
+
+fn largest(evidence: &Evidence) -> &Lens {
+    evidence.lenses.iter().max_by(|a, b| a.events.total_cmp(&b.events)).expect("evidence has a lens")
+}
+
+impl Tracker {
+    pub fn new(evidence: &Evidence) -> Self {
+        let shares = &largest(evidence).profile.shares;
+        let (baseline, prior, scores, alerts, references) = Default::default();
+        let (reader, trend) = (Reader::new(shares.len()), Trend::new(shares.iter().copied()));
+        Self { reader, trend, baseline, prior, scores, alerts, references, lean: vec![0.0; shares.len()], slot: 0 }
+    }
+
+    /// Reads a pane that ended `gap` panes after the last. `label` is the problem's in a multi-label task.
+    pub fn read(
+        &mut self,
+        rules: &Rules,
+        label: Option<usize>,
+        moment: &Moment,
+        gap: f64,
+        evidence: &Evidence,
+    ) -> Vec<Shift> {
+        let readings = self.reader.read(&Slopes::new(evidence, &self.trend.level));
+        self.trend.update(&readings, evidence.events, gap);
+        for (lean, seen) in self.lean.iter_mut().zip(evidence.lean.iter().flatten()) {
+            *lean += LEAN_GAIN * (seen - *lean);
+        }
+
+        let (lens, mut shifts) = (self.choose_lens(evidence, moment), Vec::new());
+        let fixed = rules.fixed(label, &lens.profile);
+        if self.baseline.take_if(|baseline| !baseline.suits(rules, &fixed)).is_some() {
+            shifts.extend(
+                [ShiftKind::Prior, ShiftKind::Scores]
+                    .into_iter()
+                    .filter_map(|kind| self.end(kind, ShiftState::Resolved, moment)),
+            );
+        }
+        let mut baseline =
+            self.baseline.take().unwrap_or_else(|| Baseline::new(rules, fixed, &lens.profile.shares.to_vec()));
+        let rows = lens.profile.counts.sum();
+        let reference_noise: Vec<f64> =
+            self.reader.efficiency.iter().map(|efficiency| (1.0 / efficiency - 1.0) / rows).collect();
+        // Each reference misreads the stream in its own way, so a roll-out moves the level by their difference.
+        let turnover = self.turnover(evidence);
+        baseline.loosen(reference_noise.iter().map(|noise| 2.0 * noise * turnover));
+
+        let classes = readings.len();
+        let pane = Pane {
+            slopes: Slopes::new(evidence, &self.trend.level),
+            expected: baseline.expect(rules, moment.slot, &reference_noise),
+            threshold: rules.threshold(moment.rivals, if classes == 2 { 1 } else { classes }),
+            rules,
+            moment,
+            readings,
+            lens,
+        };
+        match self.follow_alerts(&pane, &mut baseline) {
+            Some(ended) => shifts.push(ended),
+            None => shifts.extend(self.detect(&pane, &mut baseline, label, evidence.events)),
+        }
+        (self.baseline, self.slot) = (Some(baseline), moment.slot);
+        shifts
+    }
+
+    /// The part of the pane that the scores are watched on: the same reference as long as it reads enough.
+    fn choose_lens<'a>(&mut self, evidence: &'a Evidence, moment: &Moment) -> &'a Lens {
+        let most = largest(evidence);
+        let watched = |lens: &&Lens| {
+            let same = |(reference, detector): &(Arc<str>, ScoresDetector)| {
+                *reference == lens.reference && detector.bins() == lens.histogram.len()
+            };
+            self.scores.as_ref().is_some_and(same) && lens.events >= most.events / 4.0
+        };
+        evidence.lenses.iter().find(watched).unwrap_or_else(|| {
+            self.scores = Some((most.reference.clone(), ScoresDetector::new(most.histogram.len(), moment.span.start)));
+            most
+        })
+    }
+
+    /// The part of the events that has passed to other references, once that is beyond chance.
+    fn turnover(&mut self, evidence: &Evidence) -> f64 {
+        let (events, mut now) = (evidence.lenses.iter().map(|lens| lens.events).sum::<f64>(), BTreeMap::new());
+        evidence.lenses.iter().for_each(|lens| *now.entry(lens.reference.clone()).or_default() += lens.events / events);
+        let gained = now
+            .iter()
+            .map(|(reference, share): (_, &f64)| (share - self.references.get(reference).unwrap_or(&0.0)).max(0.0));
+        let turnover: f64 = gained.sum();
+        if turnover < (0.05 + 2.0 / events.sqrt()).min(0.99) {
+            return 0.0;
+        }
+        if std::mem::replace(&mut self.references, now).is_empty() { 0.0 } else { turnover }
+    }
+
+    /// Returns the alert that ends with this pane, if one does.
+    fn follow_alerts(&mut self, pane: &Pane, baseline: &mut Baseline) -> Option<Shift> {
+        let Pane { rules, moment, readings, expected, .. } = pane;
+        let scores_changed = self.alerts.contains_key(&ShiftKind::Scores);
+        let (kind, state) = self.alerts.iter_mut().find_map(|(&kind, alert)| {
+            let age = (moment.span.end - alert.shift.detected) as f64;
+            alert.follow(readings, expected, age / rules.pane);
+            let returned = match (kind, &mut self.scores) {
+                (ShiftKind::Scores, Some((_, detector))) => {
+                    detector.has_returned(pane.lens, rules.threshold(moment.rivals, 1) / 2.0)
+                }
+                _ => !scores_changed && alert.has_returned(&pane.slopes, readings, expected, pane.threshold / 2.0),
+            };
+            let lasting =
+                age >= rules.adopt_after && !alert.is_returning() && baseline.is_outlasted(age / rules.pane, expected);
+            let adopted = !returned && !alert.has_faded(expected);
+            (returned || lasting).then_some((kind, if adopted { ShiftState::Adopted } else { ShiftState::Resolved }))
+        })?;
+        if state == ShiftState::Adopted {
+            let (factors, sizes) = self.alerts[&kind].level();
+            baseline.adopt(&factors, &sizes);
+            self.alerts.values_mut().for_each(Alert::rebase);
+            self.scores.take_if(|_| kind == ShiftKind::Scores);
+        }
+        self.end(kind, state, moment)
+    }
+
+    fn end(&mut self, kind: ShiftKind, state: ShiftState, moment: &Moment) -> Option<Shift> {
+        self.prior = PriorDetector::default();
+        self.alerts.remove(&kind).map(|alert| Shift { state, ended: Some(moment.span.end), ..alert.shift })
+    }
+
+    /// Returns the alert that fires with this pane, if one does.
+    fn detect(&mut self, pane: &Pane, baseline: &mut Baseline, label: Option<usize>, events: f64) -> Option<Shift> {
+        let Pane { rules, moment, readings, expected, .. } = pane;
+        let (classes, learning) = (readings.len(), moment.history || baseline.learning);
+        let firing = |began, movement| Shift {
+            state: ShiftState::Firing,
+            movement,
+            began,
+            detected: moment.span.end,
+            ended: None,
+        };
+        let (_, scores) = self.scores.as_mut().filter(|_| !self.alerts.contains_key(&ShiftKind::Scores))?;
+        let (mut alert, mut strength) = (
+            scores
+                .update(rules, moment, pane.lens, learning)
+                .map(|began| Alert::new(firing(began, None), None, classes)),
+            0.0,
+        );
+
+        if alert.is_none() && self.alerts.is_empty() && !learning {
+            let watched = (0..classes).filter(|&class| classes > 2 || class == rules.positive);
+            let suspicions = watched.filter_map(|class| {
+                let sighting = Sighting {
+                    class,
+                    reading: readings[class],
+                    expected: expected[class],
+                    wobble: &baseline.wobbles[class],
+                };
+                self.prior.update(&sighting, &pane.slopes, (moment.span.start, events), pane.threshold)
+            });
+            let strongest = suspicions.max_by(|a, b| a.strength.total_cmp(&b.strength));
+            strength = strongest.map_or(0.0, |suspicion| suspicion.strength);
+            // While the scores look changed, it waits to see which kind of shift this is.
+            alert = strongest.filter(|_| strength > 1.0 && !scores.suspect).map(|suspicion| {
+                let Movement { class, direction, from, to } = suspicion.movement;
+                let shown = |share: f64| (share + self.lean[class]).clamp(0.0, 1.0);
+                let movement = Movement { class: label.unwrap_or(class), direction, from: shown(from), to: shown(to) };
+                Alert::new(firing(suspicion.began, Some(movement)), Some(class), classes)
+            });
+        }
+        if alert.is_none() && self.alerts.is_empty() {
+            baseline.learn(rules, moment, readings, expected, strength < 1.0 / 3.0);
+        }
+        let shift = alert.as_ref()?.shift.clone();
+        self.alerts.extend(alert.map(|alert| (shift.kind(), alert)));
+        Some(shift)
+    }
+
+    fn shown(&self, shares: &[f64]) -> Vec<f64> {
+        lifted(shares.iter().zip(&self.lean).map(|(share, lean)| (share + lean, 0.0)))
+    }
+
+    pub fn trend(&self) -> Vec<f64> {
+        self.shown(&self.trend.level)
+    }
+
+    pub fn baseline(&self) -> Vec<f64> {
+        self.baseline.as_ref().map_or_else(|| self.trend(), |baseline| self.shown(&baseline.shares(self.slot)))
+    }
+
+    pub fn is_learning(&self) -> bool {
+        self.baseline.as_ref().is_none_or(|baseline| baseline.learning)
+    }
+
+    pub fn firing(&self) -> impl Iterator<Item = &Shift> {
+        self.alerts.values().map(|alert| &alert.shift)
+    }
+}

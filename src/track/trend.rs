@@ -1,0 +1,84 @@
+//! The trend: interacting local-level Kalman filters for each class (Blom and Bar-Shalom, 1988).
+//!
+//! One filter expects a jump, and the others drift so as to remember more or fewer panes. They are
+//! mixed by how well each has predicted, which is how the smoothing adapts.
+
+use serde::{Deserialize, Serialize};
+
+use super::reading::Reading;
+use super::{lifted, spread};
+
+/// For each filter: the panes that it remembers (none for the jump), and the chance a pane of a switch to it.
+const FILTERS: [(Option<f64>, f64); 5] =
+    [(None, 1e-3), (Some(3.0), 1e-3), (Some(10.0), 2e-3), (Some(30.0), 2e-3), (Some(1_000.0), 4e-3)];
+const SWITCH: f64 = 1e-2;
+/// The variance of a jump, in standard units.
+const JUMP: f64 = 0.09;
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+struct Filter {
+    mean: f64,
+    variance: f64,
+    weight: f64,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Trend {
+    /// Inside the simplex.
+    pub level: Vec<f64>,
+    banks: Vec<[Filter; FILTERS.len()]>,
+}
+
+impl Trend {
+    pub fn new(shares: impl Iterator<Item = f64>) -> Self {
+        let level = lifted(shares.map(|share| (share, 1e-6)));
+        let bank = |&mean: &f64| FILTERS.map(|(_, chance)| Filter { mean, variance: 1.0, weight: chance / SWITCH });
+        Self { banks: level.iter().map(bank).collect(), level }
+    }
+
+    /// `gap` is the time since the last pane, in panes.
+    pub fn update(&mut self, readings: &[Reading], events: f64, gap: f64) {
+        // Tiny panes count as parts of one pane of 100 events.
+        let (part, classes) = ((events / 100.0).min(1.0), self.level.len() as f64);
+        let each = self.banks.iter_mut().zip(readings).zip(&self.level).map(|((bank, reading), &level)| {
+            interact(bank, (-gap * part * SWITCH).exp());
+            observe(bank, *reading, level, part, gap);
+            // A share well under its own error is not known to be that small.
+            let error = bank.iter().map(|filter| filter.variance).fold(f64::MAX, f64::min).sqrt();
+            (bank.iter().map(|filter| filter.weight * filter.mean).sum(), (0.3 * error).clamp(1e-6, 0.5 / classes))
+        });
+        self.level = lifted(each);
+    }
+}
+
+/// Lets each filter take over from the mixture, as far as a switch to it is likely.
+fn interact(bank: &mut [Filter], stay: f64) {
+    let mean: f64 = bank.iter().map(|filter| filter.weight * filter.mean).sum();
+    let variance: f64 =
+        bank.iter().map(|filter| filter.weight * (filter.variance + (filter.mean - mean).powi(2))).sum();
+    for (filter, (_, chance)) in bank.iter_mut().zip(FILTERS) {
+        let entering = (1.0 - stay) * chance / SWITCH;
+        filter.weight = stay * filter.weight + entering;
+        let new = entering / filter.weight;
+        filter.variance += new * (variance - filter.variance + (1.0 - new) * (mean - filter.mean).powi(2));
+        filter.mean += new * (mean - filter.mean);
+    }
+}
+
+fn observe(bank: &mut [Filter], Reading { share, size }: Reading, level: f64, part: f64, gap: f64) {
+    let unit = spread(level).powi(2);
+    // Judged by the noise half-way to the reading, one member of a rare class is not a jump.
+    let judged = unit.max(spread(((level + share) / 2.0).clamp(0.0, 1.0)).powi(2)) / size;
+    for (filter, (memory, _)) in bank.iter_mut().zip(FILTERS) {
+        filter.variance += memory.map_or(part * JUMP * unit, |memory| gap * (part / memory).powi(2) * unit / size);
+        let (error, total) = (share - filter.mean, filter.variance + judged);
+        filter.weight = filter.weight.ln() - (total.ln() + error * error / total) / 2.0;
+        let gain = filter.variance / (filter.variance + unit / size);
+        filter.mean += gain * error;
+        filter.variance *= 1.0 - gain;
+    }
+    let top = bank.iter().map(|filter| filter.weight).fold(f64::MIN, f64::max);
+    bank.iter_mut().for_each(|filter| filter.weight = (filter.weight - top).exp());
+    let total: f64 = bank.iter().map(|filter| filter.weight).sum();
+    bank.iter_mut().for_each(|filter| filter.weight /= total);
+}

@@ -1,0 +1,91 @@
+//! A class's ordinary variance beyond sampling noise, octave by octave, in standard units.
+//!
+//! This is the Allan variance, each octave estimated by DerSimonian and Laird's moments. It sees only
+//! the differences of neighbouring blocks of panes, so a step or a creep adds little to it.
+
+use serde::{Deserialize, Serialize};
+
+use super::spread;
+use crate::model::time::DAY;
+
+/// An octave remembers about 200 differences.
+const KEEP: f64 = 1.0 - 1.0 / 200.0;
+
+/// The mean of some panes.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Block {
+    pub share: f64,
+    pub expected: f64,
+    pub size: f64,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+struct Octave {
+    /// A block waiting for its neighbour.
+    pending: Option<Block>,
+    count: f64,
+    chi_square: f64,
+    precision: f64,
+    variance: f64,
+    /// The variance of the mean of a block of this length.
+    of_mean: f64,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Wobble(Vec<Octave>);
+
+impl Wobble {
+    pub fn new(pane: f64) -> Self {
+        Self(vec![Octave::default(); ((DAY as f64 / 8.0 / pane).log2() + 1.0).clamp(8.0, 12.0) as usize])
+    }
+
+    /// About how many pairs of panes it has learned from.
+    pub fn pairs(&self) -> f64 {
+        self.0[0].count
+    }
+
+    pub fn learn(&mut self, mut block: Block) {
+        for level in 0..self.0.len() {
+            let Some(other) = self.0[level].pending.take() else {
+                self.0[level].pending = Some(block);
+                break;
+            };
+            let error = (block.share - block.expected - other.share + other.expected) / 2.0;
+            let (noise, size) = ((1.0 / block.size + 1.0 / other.size) / 4.0, block.size + other.size);
+            let mean = |of: fn(&Block) -> f64| (of(&block) * block.size + of(&other) * other.size) / size;
+            block = Block { share: mean(|block| block.share), expected: mean(|block| block.expected), size };
+            let mut square = error * error / spread(block.share).max(spread(block.expected)).powi(2).max(1e-9);
+            if self.pairs() >= 8.0 {
+                // From then on, one outlier teaches little.
+                square =
+                    square.min(9.0 * (noise + self.0[level.saturating_sub(1)].variance.max(self.0[level].variance)));
+            }
+            let octave = &mut self.0[level];
+            octave.count = KEEP * octave.count + 1.0;
+            octave.chi_square = KEEP * octave.chi_square + square / noise;
+            octave.precision = KEEP * octave.precision + 1.0 / noise;
+            octave.variance =
+                (octave.chi_square - octave.count - 2.0 * (2.0 * octave.count).sqrt()).max(0.0) / octave.precision;
+        }
+
+        // Octaves not yet seen, and those beyond the last, are taken for white noise.
+        let mut variance = 0.0;
+        for octave in &mut self.0 {
+            variance = if octave.count > 0.0 { octave.variance } else { variance / 2.0 };
+            octave.of_mean = variance;
+        }
+        for octave in self.0.iter_mut().rev() {
+            variance += octave.of_mean;
+            octave.of_mean = variance;
+        }
+    }
+
+    /// The variance of the mean of so many panes.
+    pub fn over(&self, panes: f64) -> f64 {
+        let (panes, last) = (panes.max(1.0), self.0.len() - 1);
+        let level = ((panes as u64).ilog2() as usize).min(last);
+        let (low, high) = (self.0[level].of_mean, self.0[(level + 1).min(last)].of_mean);
+        let part = (panes / (1 << level) as f64 - 1.0).min(1.0);
+        (low + part * (high - low)) * ((1 << last) as f64 / panes).min(1.0)
+    }
+}
