@@ -1,1 +1,7 @@
-fn main() {}
+/// librdkafka frees on one thread what it allocated on another, which this allocator does twice as fast.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+fn main() -> std::process::ExitCode {
+    priorwatch::cli::main()
+}

@@ -1,0 +1,118 @@
+//! `replay --adjusted`: each event's scores, calibrated and moved to the prevalence of its window.
+
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::io::BufWriter;
+use std::ops::ControlFlow;
+use std::path::Path;
+use std::sync::Arc;
+
+use arrow::array::{ArrayRef, Float64Array, RecordBatch, RecordBatchWriter, TimestampMillisecondArray, UInt64Array};
+use arrow::error::ArrowError;
+
+use crate::engine::blueprint::Blueprint;
+use crate::formats::event::{Decoded, Purpose};
+use crate::formats::files::EventFile;
+use crate::model::classes::Classes;
+use crate::model::record::{WindowRecord, round};
+use crate::model::series::Series;
+use crate::model::time::Millis;
+use crate::quantify::models::Models;
+
+const BATCH_SCORES: usize = 1 << 18;
+
+pub struct Adjuster {
+    classes: Arc<Classes>,
+    window: Arc<str>,
+    /// The whole stream's prevalence in the first kind of window, by the window's end.
+    prevalence: BTreeMap<Millis, Vec<f64>>,
+}
+
+/// An event's number among the input's rows, counted from 1, its time, and its adjusted scores.
+type Row = (u64, Option<Millis>, Vec<f64>);
+
+impl Adjuster {
+    pub fn new(blueprint: &Blueprint) -> Self {
+        Self {
+            classes: blueprint.heading.classes.clone(),
+            window: blueprint.schedules[0].name().clone(),
+            prevalence: BTreeMap::new(),
+        }
+    }
+
+    pub fn note(&mut self, record: &WindowRecord) {
+        if record.series == Series::All && record.window == self.window {
+            self.prevalence.insert(record.span.map_or(Millis::MAX, |span| span.1), record.estimate.prevalence.clone());
+        }
+    }
+
+    /// Reads the events again, and writes them in the format that the path's extension names.
+    pub fn write(
+        &self,
+        events: &EventFile,
+        purpose: Purpose,
+        models: &Models,
+        file: File,
+        path: &Path,
+    ) -> anyhow::Result<()> {
+        let (file, rows) = (BufWriter::new(file), |write: &mut dyn FnMut(&RecordBatch) -> Result<(), ArrowError>| {
+            self.adjust(events, purpose, models, write)
+        });
+        match path.extension().and_then(|extension| extension.to_str()) {
+            Some("parquet") => {
+                through(parquet::arrow::ArrowWriter::try_new(file, self.batch(&[])?.schema(), None)?, rows)
+            }
+            Some("csv") => through(arrow::csv::Writer::new(file), rows),
+            _ => through(arrow::json::LineDelimitedWriter::new(file), rows),
+        }
+    }
+
+    fn adjust(
+        &self,
+        events: &EventFile,
+        purpose: Purpose,
+        models: &Models,
+        write: &mut dyn FnMut(&RecordBatch) -> Result<(), ArrowError>,
+    ) -> anyhow::Result<()> {
+        let (mut rows, mut number, mut outcome) = (Vec::new(), 0, Ok(()));
+        events.read(&self.classes, purpose, |_, decoded| {
+            number += 1;
+            // Of the sliding windows that hold an event, the first to end has seen the least of its future.
+            if let Decoded::Event(event) = decoded
+                && let Some((_, shares)) =
+                    self.prevalence.range(event.time.map_or(Millis::MIN, |time| time + 1)..).next()
+            {
+                rows.push((number, event.time, models.adjust(event.version, event.scores, shares)));
+            }
+            if rows.len() * self.classes.count() >= BATCH_SCORES {
+                outcome = self.batch(&std::mem::take(&mut rows)).and_then(|batch| write(&batch));
+            }
+            if outcome.is_ok() { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+        })?;
+        Ok(outcome.and_then(|()| write(&self.batch(&rows)?))?)
+    }
+
+    fn batch(&self, rows: &[Row]) -> Result<RecordBatch, ArrowError> {
+        let numbers: ArrayRef = Arc::new(UInt64Array::from_iter_values(rows.iter().map(|row| row.0)));
+        let times: ArrayRef =
+            Arc::new(TimestampMillisecondArray::from_iter(rows.iter().map(|row| row.1)).with_timezone_utc());
+        let scores = self.classes.names().iter().enumerate().map(|(class, name)| {
+            (
+                format!("p_{name}"),
+                Arc::new(Float64Array::from_iter_values(rows.iter().map(|row| round(row.2[class])))) as ArrayRef,
+                false,
+            )
+        });
+        RecordBatch::try_from_iter_with_nullable(
+            [("row".into(), numbers, false), ("ts".into(), times, true)].into_iter().chain(scores),
+        )
+    }
+}
+
+fn through(
+    mut writer: impl RecordBatchWriter,
+    rows: impl FnOnce(&mut dyn FnMut(&RecordBatch) -> Result<(), ArrowError>) -> anyhow::Result<()>,
+) -> anyhow::Result<()> {
+    rows(&mut |batch| writer.write(batch))?;
+    Ok(writer.close()?)
+}

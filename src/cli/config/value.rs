@@ -1,0 +1,145 @@
+//! Values of settings, which come typed from TOML and as text from flags and the environment.
+
+use std::str::FromStr;
+
+use serde_json::{Map, Value};
+
+use crate::mistake;
+use crate::model::classes::PerClass;
+use crate::model::length::Length;
+use crate::model::mistake::{Mistake, did_you_mean};
+use crate::model::time::Millis;
+
+pub fn text(value: &Value) -> Result<String, Mistake> {
+    match value {
+        Value::String(text) => Ok(text.clone()),
+        Value::Number(_) | Value::Bool(_) => Ok(value.to_string()),
+        _ => Err(mistake!("this takes one value, not a list or a table")),
+    }
+}
+
+pub fn parsed<T: FromStr<Err = Mistake>>(value: &Value) -> Result<T, Mistake> {
+    text(value)?.trim().parse()
+}
+
+pub fn number(value: &Value) -> Result<f64, Mistake> {
+    let text = text(value)?;
+    text.trim()
+        .parse()
+        .ok()
+        .filter(|number: &f64| number.is_finite())
+        .ok_or_else(|| mistake!("{text:?} is not a number"))
+}
+
+/// A number that passes a test, which `wanted` puts in words.
+pub fn number_that(value: &Value, test: impl Fn(f64) -> bool, wanted: &str) -> Result<f64, Mistake> {
+    number(value).and_then(|number| if test(number) { Ok(number) } else { Err(mistake!("{number} is not {wanted}")) })
+}
+
+pub fn count(value: &Value, most: usize) -> Result<usize, Mistake> {
+    let test = |number: f64| number.fract() == 0.0 && (1.0..=most as f64).contains(&number);
+    number_that(value, test, &format!("a whole number from 1 to {most}")).map(|number| number as usize)
+}
+
+pub fn duration(value: &Value) -> Result<Millis, Mistake> {
+    parsed(value).map(Length::nominal)
+}
+
+/// A list or table that a flag spells as JSON, as `a,b`, or as `a=1,b=2`. Rows are divided by `;`.
+fn structured(value: &Value) -> Value {
+    let Value::String(text) = value else { return value.clone() };
+    serde_json::from_str(text).ok().filter(|json: &Value| json.is_array() || json.is_object()).unwrap_or_else(|| {
+        let parts = text.split(if text.contains(';') { ';' } else { ',' }).map(str::trim);
+        let pairs = parts
+            .clone()
+            .map(|part| part.rsplit_once('=').map(|(name, value)| (name.trim().to_owned(), value.trim().into())));
+        pairs.collect::<Option<Map<_, _>>>().map_or_else(|| parts.collect(), Value::Object)
+    })
+}
+
+/// A list. One value stands for a list of one, and commas divide a text.
+pub fn list<T>(value: &Value, item: impl Fn(&Value) -> Result<T, Mistake>) -> Result<Vec<T>, Mistake> {
+    match value {
+        Value::Array(items) => items.iter().map(item).collect(),
+        Value::String(text) if text.trim_start().starts_with('[') && structured(value).is_array() => {
+            list(&structured(value), item)
+        }
+        Value::String(text) => text.split(',').map(|part| item(&part.trim().into())).collect(),
+        _ => item(value).map(|only| vec![only]),
+    }
+}
+
+pub fn per_class<T>(value: &Value, item: impl Fn(&Value) -> Result<T, Mistake>) -> Result<PerClass<T>, Mistake> {
+    match structured(value) {
+        Value::Array(items) => items.iter().map(item).collect::<Result<_, _>>().map(PerClass::Ordered),
+        Value::Object(pairs) => pairs
+            .iter()
+            .map(|(name, value)| Ok((name.clone(), item(value)?)))
+            .collect::<Result<_, _>>()
+            .map(PerClass::Named),
+        _ => Err(mistake!("this takes one value for each class: [0.9, 0.1], or {{ ham = 0.9, spam = 0.1 }}")),
+    }
+}
+
+/// The leaves of a table under their dotted names, since TOML reads `a.b = 1` as a table in a table.
+pub fn flattened(value: &Value) -> Result<Vec<(String, Value)>, Mistake> {
+    let Value::Object(table) = structured(value) else {
+        return Err(mistake!("this takes a table of names and values"));
+    };
+    let leaves = |(name, value): (String, Value)| match value {
+        Value::Object(_) => flattened(&value)
+            .unwrap_or_default()
+            .into_iter()
+            .map(|(rest, leaf)| (format!("{name}.{rest}"), leaf))
+            .collect(),
+        leaf => vec![(name, leaf)],
+    };
+    Ok(table.into_iter().flat_map(leaves).collect())
+}
+
+/// Reads the keys of one table, and keeps every mistake, so that they can be reported together.
+pub struct Table<'a> {
+    values: Map<String, Value>,
+    known: Vec<&'static str>,
+    /// Names a key for a message.
+    place: &'a dyn Fn(&str) -> String,
+    mistakes: Vec<Mistake>,
+}
+
+impl<'a> Table<'a> {
+    pub fn new(value: Option<Value>, place: &'a dyn Fn(&str) -> String) -> Self {
+        let (values, mistakes) = match value {
+            Some(Value::Object(values)) => (values, Vec::new()),
+            None => (Map::new(), Vec::new()),
+            Some(_) => (Map::new(), vec![mistake!("this must be a table").at(place("").trim_end_matches('.'))]),
+        };
+        Self { values, known: Vec::new(), place, mistakes }
+    }
+
+    /// The value of a key, if it is there and sound.
+    pub fn take<T>(&mut self, key: &'static str, read: impl FnOnce(&Value) -> Result<T, Mistake>) -> Option<T> {
+        self.known.push(key);
+        read(&self.values.shift_remove(key)?).map_err(|mistake| self.refuse(key, mistake)).ok()
+    }
+
+    /// Sets `target` if the key is there and sound.
+    pub fn set<T>(&mut self, key: &'static str, target: &mut T, read: impl FnOnce(&Value) -> Result<T, Mistake>) {
+        self.take(key, read).into_iter().for_each(|value| *target = value);
+    }
+
+    pub fn has(&self, key: &str) -> bool {
+        self.values.contains_key(key)
+    }
+
+    pub fn refuse(&mut self, key: &str, mistake: Mistake) {
+        self.mistakes.push(mistake.at((self.place)(key)));
+    }
+
+    /// The mistakes, with one for each key that nobody asked for.
+    pub fn finish(mut self) -> Vec<Mistake> {
+        for key in std::mem::take(&mut self.values).keys() {
+            self.refuse(key, mistake!("there is no such setting{}", did_you_mean(key, self.known.iter().copied())));
+        }
+        self.mistakes
+    }
+}

@@ -1,0 +1,174 @@
+//! A monitor's control topic: the setup recorded at its first start, and the estimate stage's progress.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use super::batch::Record;
+use super::cluster::{Cluster, Edge};
+use super::reader::Reader;
+use super::session::Fatal;
+use super::transaction::{Outgoing, Transactor};
+use crate::engine::batch::Progress;
+use crate::engine::blueprint::Foundation;
+use crate::formats::stored;
+use crate::formats::wire::Envelope;
+use crate::model::classes::Classes;
+use crate::model::settings::{Monitor, Start};
+use crate::model::time::Millis;
+
+pub(super) const SETUP: &str = "setup";
+const CHECKPOINT: &str = "checkpoint";
+
+/// How one life of a monitor began.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Setup {
+    /// Random, and new at each reset. Offsets and progress of another life are ignored.
+    pub life: u64,
+    pub generation: u32,
+    pub foundation: Foundation,
+    /// Where each input partition was first read. Any other is read from its start.
+    pub first_offsets: Vec<i64>,
+    /// Events before this instant are left out.
+    pub from: Option<Millis>,
+    /// Where this life's summaries begin in the panes topic.
+    pub first_pane_offset: i64,
+}
+
+impl Setup {
+    /// A new life of a monitor, beginning now.
+    pub fn new(
+        cluster: &Cluster,
+        monitor: &Monitor,
+        classes: &Classes,
+        start: Start,
+        generation: u32,
+    ) -> anyhow::Result<Self> {
+        let (edge, from) = match start {
+            Start::Earliest => (Edge::Start, None),
+            Start::Latest => (Edge::End, None),
+            Start::At(instant) => (Edge::At(instant), Some(instant)),
+        };
+        Ok(Self {
+            life: uuid::Uuid::new_v4().as_u64_pair().1,
+            generation,
+            foundation: Foundation::of(monitor, classes)?,
+            first_offsets: cluster.offsets(&monitor.input.topic, edge)?,
+            from,
+            first_pane_offset: cluster.offsets(&cluster.connection.names.panes(&monitor.name), Edge::End)?[0],
+        })
+    }
+
+    pub(super) fn record<'a>(&self, topic: &'a str) -> Outgoing<'a> {
+        Outgoing::own(topic, Some(SETUP), Some(stored::encode(self)))
+    }
+}
+
+/// What the estimate stage last said.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Checkpoint {
+    pub life: u64,
+    /// The next offset of the panes topic that it will read.
+    pub position: i64,
+    pub progress: Progress,
+    /// Whether the state topic holds state of this life.
+    pub has_state: bool,
+}
+
+impl Checkpoint {
+    pub(super) fn record<'a>(&self, topic: &'a str) -> Outgoing<'a> {
+        Outgoing::own(topic, Some(CHECKPOINT), Some(stored::encode(self)))
+    }
+}
+
+/// The latest of each record on a control topic.
+#[derive(Clone, Debug, Default)]
+pub struct Recorded {
+    pub setup: Option<Setup>,
+    checkpoint: Checkpoint,
+}
+
+impl Recorded {
+    /// The checkpoint of a life, or the one that it starts with.
+    pub fn checkpoint(&self, of: &Setup) -> Checkpoint {
+        let first = || Checkpoint { life: of.life, position: of.first_pane_offset, ..Checkpoint::default() };
+        Some(self.checkpoint.clone()).filter(|checkpoint| checkpoint.life == of.life).unwrap_or_else(first)
+    }
+}
+
+/// Follows a control topic.
+pub struct Control {
+    reader: Reader,
+    topic: String,
+    /// The offset and value of each key that has arrived. Only the latest must be readable.
+    arrived: BTreeMap<Vec<u8>, (i64, Vec<u8>)>,
+    pub recorded: Recorded,
+}
+
+impl Control {
+    /// Reads the topic to its end.
+    pub fn open(cluster: &Cluster, monitor: &str) -> anyhow::Result<Self> {
+        let topic = cluster.connection.names.control(monitor);
+        let mut control = Self {
+            reader: Reader::whole(cluster, &topic)?,
+            topic,
+            arrived: BTreeMap::new(),
+            recorded: Recorded::default(),
+        };
+        control.catch_up(cluster)?;
+        Ok(control)
+    }
+
+    pub fn catch_up(&mut self, cluster: &Cluster) -> anyhow::Result<()> {
+        self.reader.catch_up(cluster, |record| keep(&mut self.arrived, record))?;
+        self.decode().map(drop)
+    }
+
+    /// Takes in what has arrived. Returns whether there was anything.
+    pub fn poll(&mut self) -> anyhow::Result<bool> {
+        self.reader.poll(Duration::ZERO, |record| keep(&mut self.arrived, record))?;
+        self.decode()
+    }
+
+    fn decode(&mut self) -> anyhow::Result<bool> {
+        let any = !self.arrived.is_empty();
+        for (key, (offset, value)) in std::mem::take(&mut self.arrived) {
+            let read = match str::from_utf8(&key) {
+                Ok(SETUP) => stored::decode(&value).map(|setup| self.recorded.setup = Some(setup)),
+                Ok(CHECKPOINT) => stored::decode(&value).map(|checkpoint| self.recorded.checkpoint = checkpoint),
+                _ => Ok(()),
+            };
+            read.map_err(|why| Fatal::unreadable(&self.topic, offset, why))?;
+        }
+        Ok(any)
+    }
+}
+
+fn keep(arrived: &mut BTreeMap<Vec<u8>, (i64, Vec<u8>)>, record: &Record) -> anyhow::Result<()> {
+    arrived
+        .insert(record.key().unwrap_or_default().into(), (record.offset, record.payload().unwrap_or_default().into()));
+    Ok(())
+}
+
+/// The monitor's recorded setup, which is written now if this is its first start.
+pub fn establish(cluster: &Cluster, monitor: &Monitor, classes: &Classes) -> anyhow::Result<Setup> {
+    let mut control = Control::open(cluster, &monitor.name)?;
+    if control.recorded.setup.is_none() {
+        // Of instances that start together, the last to take the id fences the others, and it has read
+        // whatever they committed. So only one setup is ever written.
+        let transactor = Transactor::new(&cluster.connection, &cluster.connection.names.own(&monitor.name, SETUP), "")?;
+        control.catch_up(cluster)?;
+        if control.recorded.setup.is_none() {
+            if control.recorded.checkpoint.has_state {
+                return Err(Fatal::new(format!("the topic {} has lost its setup record", control.topic)).into());
+            }
+            let setup = Setup::new(cluster, monitor, classes, monitor.input.start, 0)?;
+            transactor.commit(vec![setup.record(&control.topic)], None)?;
+            return Ok(setup);
+        }
+    }
+    let setup = control.recorded.setup.expect("it was just checked");
+    setup.foundation.admit(monitor, classes)?;
+    Ok(setup)
+}

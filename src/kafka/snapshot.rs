@@ -1,0 +1,118 @@
+//! The estimate stage's state as records of a compacted topic.
+//!
+//! Each entry is cut into chunks that fit a message, keyed `<entry>#<number>`. A seal, written with
+//! every commit, says how many chunks there are, so that a lost record is noticed.
+
+use std::collections::BTreeMap;
+
+use foldhash::HashMap;
+use serde::{Deserialize, Serialize};
+
+use super::session::Fatal;
+use crate::engine::state::{Entry, Key};
+use crate::formats::stored;
+
+const CHUNK: usize = 512 << 10;
+const SEAL: &str = "seal#0";
+
+#[derive(Debug, Serialize, Deserialize)]
+struct Seal {
+    life: u64,
+    /// The next offset of the panes topic.
+    position: i64,
+    chunks: usize,
+}
+
+/// A record's key, and its value or `None` for a tombstone.
+pub type Change = (String, Option<Vec<u8>>);
+
+/// Knows which chunks the topic holds, so as to remove those that an entry no longer needs.
+#[derive(Debug, Default)]
+pub struct Writer {
+    chunks: HashMap<String, usize>,
+    total: usize,
+}
+
+impl Writer {
+    /// The records that bring the topic up to date.
+    pub fn write<'a>(
+        &mut self,
+        changes: impl Iterator<Item = (Key, Option<Entry<'a>>)>,
+        life: u64,
+        position: i64,
+    ) -> Vec<Change> {
+        let mut records = Vec::new();
+        for (key, entry) in changes {
+            let name = match key {
+                Key::Head => "head".into(),
+                Key::Auditor => "auditor".into(),
+                Key::Book(series) => format!("book/{}", series.escaped()),
+                Key::Pane(series, start) => format!("pane/{}/{start}", series.escaped()),
+            };
+            let bytes = entry.map_or(Vec::new(), |entry| stored::encode(&entry));
+            let (now, before) = (bytes.len().div_ceil(CHUNK), self.chunks.remove(&name).unwrap_or(0));
+            let values = bytes.chunks(CHUNK).map(|chunk| Some(chunk.to_vec())).chain(std::iter::repeat(None));
+            records.extend((0..now.max(before)).map(|chunk| format!("{name}#{chunk}")).zip(values));
+            self.total = self.total + now - before;
+            self.chunks.extend((now > 0).then_some((name, now)));
+        }
+        records.push((SEAL.into(), Some(stored::encode(&Seal { life, position, chunks: self.total }))));
+        records
+    }
+}
+
+/// The latest value of each key of a state topic.
+#[derive(Debug, Default)]
+pub struct Loaded(BTreeMap<Vec<u8>, Vec<u8>>);
+
+/// State that was read back.
+#[derive(Debug)]
+pub struct Restored {
+    pub entries: Vec<Entry<'static>>,
+    pub position: i64,
+    pub writer: Writer,
+}
+
+impl Loaded {
+    /// Takes in the topic's next record.
+    pub fn take(&mut self, key: &[u8], value: Option<&[u8]>) {
+        match value {
+            Some(value) => self.0.insert(key.into(), value.into()),
+            None => self.0.remove(key),
+        };
+    }
+
+    pub fn into_keys(self) -> impl Iterator<Item = Vec<u8>> {
+        self.0.into_keys()
+    }
+
+    /// The state of a life. `None` only if the topic is empty.
+    pub fn restore(mut self, topic: &str, life: u64) -> Result<Option<Restored>, Fatal> {
+        if self.0.is_empty() {
+            return Ok(None);
+        }
+        let broken = |key: &str, why: &dyn std::fmt::Display| {
+            Fatal::new(format!("the record {key} of {topic} cannot be read: {why}"))
+        };
+        let seal = self.0.remove(SEAL.as_bytes()).ok_or_else(|| broken(SEAL, &"it is missing"))?;
+        let seal: Seal = stored::decode(&seal).map_err(|why| broken(SEAL, &why))?;
+        if seal.life != life {
+            return Err(Fatal::new(format!("the topic {topic} holds the state of another start of the monitor")));
+        }
+
+        let (mut writer, mut entries) = (Writer { total: self.0.len(), ..Writer::default() }, Vec::new());
+        let names = self.0.keys().filter_map(|key| Some(str::from_utf8(key).ok()?.strip_suffix("#0")?.to_owned()));
+        for name in names.collect::<Vec<_>>() {
+            let chunks: Vec<_> = (0..).map_while(|chunk| self.0.remove(format!("{name}#{chunk}").as_bytes())).collect();
+            entries.push(stored::decode(&chunks.concat()).map_err(|why| broken(&name, &why))?);
+            writer.chunks.insert(name, chunks.len());
+        }
+        if writer.total != seal.chunks || !self.0.is_empty() {
+            return Err(Fatal::new(format!(
+                "the topic {topic} has {} records of state, and should have {}",
+                writer.total, seal.chunks
+            )));
+        }
+        Ok(Some(Restored { entries, position: seal.position, writer }))
+    }
+}

@@ -1,0 +1,38 @@
+//! The page and the reports, each as one document that needs nothing else.
+
+use base64::Engine;
+use serde_json::Value;
+use sha2::{Digest, Sha256};
+
+macro_rules! asset {
+    ($($name:literal),+) => { concat!($(include_str!(concat!("../../assets/page/", $name)), "\n"),+) };
+}
+
+const STYLE: &str = asset!("vendor/uPlot.min.css", "style.css");
+const SHARED: &str = asset!("vendor/uPlot.iife.min.js", "chart.js");
+
+/// A template with its script.
+#[derive(Clone, Copy, Debug)]
+pub struct Page(&'static str, &'static str);
+
+/// Prevalence over time: live without data, or a replay's report.
+pub const MONITOR: Page = Page(asset!("monitor.html"), asset!("monitor.js"));
+pub const EVALUATION: Page = Page(asset!("evaluation.html"), asset!("evaluation.js"));
+
+impl Page {
+    pub fn render(self, data: &Value) -> String {
+        // With no `<` in it, a name from an event cannot end the element that holds the data.
+        let data = data.to_string().replace('<', "\\u003c");
+        let scripts =
+            format!("<script type=\"application/json\" id=\"data\">{data}</script><script>{SHARED}{}</script>", self.1);
+        self.0.replacen("<!--style-->", &format!("<style>{STYLE}</style>"), 1).replacen("<!--script-->", &scripts, 1)
+    }
+
+    /// A content security policy under which only the page's own script runs.
+    pub fn policy(self) -> String {
+        let hash = base64::engine::general_purpose::STANDARD.encode(Sha256::digest(format!("{SHARED}{}", self.1)));
+        format!(
+            "default-src 'none'; script-src 'sha256-{hash}'; style-src 'unsafe-inline'; img-src data:; connect-src 'self'"
+        )
+    }
+}
