@@ -63,11 +63,11 @@ impl ProducerContext for Deliveries {
     fn delivery(&self, result: &DeliveryResult, (): ()) {
         match result {
             Ok(record) if record.topic() == self.watched => {
-                drop(self.next.fetch_max(record.offset() + 1, Ordering::Relaxed))
+                self.next.fetch_max(record.offset() + 1, Ordering::Relaxed);
             }
             Ok(_) => {}
             Err((error, record)) => {
-                drop(self.failure.lock().get_or_insert_with(|| format!("writing to {}: {error}", record.topic())))
+                self.failure.lock().get_or_insert_with(|| format!("writing to {}: {error}", record.topic()));
             }
         }
     }
