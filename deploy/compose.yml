@@ -29,8 +29,6 @@ services:
       KAFKA_OFFSETS_TOPIC_REPLICATION_FACTOR: 1
       KAFKA_TRANSACTION_STATE_LOG_REPLICATION_FACTOR: 1
       KAFKA_TRANSACTION_STATE_LOG_MIN_ISR: 1
-      # The feed never stops.
-      KAFKA_LOG_RETENTION_HOURS: 1
     ports: ["127.0.0.1:9094:9094"]
     healthcheck:
       test: [CMD, /opt/kafka/bin/kafka-broker-api-versions.sh, --bootstrap-server, "localhost:9092"]
@@ -41,6 +39,8 @@ services:
   feed:
     <<: *priorwatch
     command: [demo, --brokers, "kafka:9092"]
+    # The demo unpacks its data there.
+    tmpfs: [/tmp]
     depends_on:
       kafka: {condition: service_healthy}
 
