@@ -224,15 +224,15 @@ def test_every_metric_that_the_rules_read_is_exported(stack):
 
 def test_a_replay_becomes_history_in_prometheus(tmp_path):
     events = write_lines(tmp_path / "events.jsonl", draw(6_000, span=HOUR))
-    arguments = [events, "--reference", reference(), "--window", "5m", "--segment", "region"]
+    arguments = [events, "--reference", reference(), "--window", "5m", "--window", "15m/5m", "--segment", "region"]
     history = tmp_path / "history.om"
     history.write_text(priorwatch("replay", *arguments, "--format", "openmetrics").stdout)
     subprocess.run(["promtool", "tsdb", "create-blocks-from", "openmetrics", history, tmp_path / "data"], check=True)
 
-    windows = [window for window in replay(*arguments) if not window["segment"]]
+    windows = [window for window in replay(*arguments) if not window["segment"] and window["window"] == "5m"]
     start, end = EPOCH // 1000, (EPOCH + HOUR) // 1000
     with prometheus(tmp_path, {}) as address:
-        late = 'priorwatch_prevalence{segment="all",class="late"}[2h]'
+        late = 'priorwatch_prevalence{window="5m",segment="all",class="late"}[2h]'
         (series,) = ask(address, "query", query=late, time=end)["result"]
         assert [at for at, _ in series["values"]] == list(range(start + 300, end + 1, 300))
         expected = [window["prevalence"]["late"] for window in windows]

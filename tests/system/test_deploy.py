@@ -133,7 +133,7 @@ def project(folder, files):
 
 
 def test_helm(broker, feed, tmp_path):
-    properties = {"security.protocol": "SASL_PLAINTEXT", "sasl.mechanism": "PLAIN", "socket.timeout.ms": 30_000}
+    properties = {"security.protocol": "SASL_PLAINTEXT", "sasl.mechanism": "PLAIN", "fetch.max.bytes": 4_000_000}
     kafka = {"brokers": broker["guarded"], "prefix": "helm", "properties": properties}
     (tmp_path / "values.yaml").write_text(yaml.safe_dump({"kafka": kafka}))
     objects = render("--values", tmp_path / "values.yaml")
