@@ -61,6 +61,8 @@ pub fn main() -> ExitCode {
         Command::Demo(_) => "warn",
         _ => "off",
     });
+    // It fails only if a program that embeds this has made its own pool, which then serves.
+    let _ = rayon::ThreadPoolBuilder::new().thread_name(|_| "solve".into()).build_global();
     let outcome = match command {
         Command::Demo(arguments) => demo::run(arguments),
         Command::Init(arguments) => init::run(arguments),

@@ -164,10 +164,12 @@ fn supervise(
     let feeds = [Some(Feed::Events), monitor.input.audit_topic.as_ref().map(|_| Feed::Audits)];
     std::thread::scope(|scope| {
         let stages = feeds.into_iter().flatten().map(Some).chain([None]).map(|feed| {
-            vitals.lock().stage(feed.map_or(estimate::STAGE, Feed::word));
-            scope.spawn(move || feed.map_or_else(|| estimate::run(context), |feed| ingest::run(context, feed)))
+            let stage = feed.map_or(estimate::STAGE, Feed::word);
+            vitals.lock().stage(stage);
+            let run = move || feed.map_or_else(|| estimate::run(context), |feed| ingest::run(context, feed));
+            std::thread::Builder::new().name(stage.into()).spawn_scoped(scope, run)
         });
-        let stages: Vec<_> = stages.collect();
+        let stages = stages.collect::<Result<Vec<_>, _>>().inspect_err(|_| stop.signal())?;
         while stop.sleep(REFRESH) && !stages.iter().any(|stage| stage.is_finished()) {
             if references.refresh(monitor) {
                 *context.models.lock() = references.models.clone();

@@ -5,7 +5,9 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 use rdkafka::config::RDKafkaLogLevel;
+use rdkafka::consumer::BaseConsumer;
 use rdkafka::error::KafkaError;
+use rdkafka::producer::BaseProducer;
 use rdkafka::{ClientConfig, ClientContext};
 
 use super::names::Names;
@@ -97,6 +99,14 @@ impl Connection {
         }
         self.properties.insert(name.into(), value);
         Ok(())
+    }
+
+    /// Fails if librdkafka refuses the properties together. Nothing is connected to.
+    pub fn vet(&self) -> Result<(), Mistake> {
+        let (mut producer, mut consumer) = (self.producer("id"), self.consumer("group"));
+        let producer = producer.remove("bootstrap.servers").create::<BaseProducer>();
+        let consumer = consumer.remove("bootstrap.servers").remove("group.id").create::<BaseConsumer>();
+        producer.and(consumer).map(drop).map_err(|error| mistake!("{error}"))
     }
 
     /// For a client that neither consumes nor produces.

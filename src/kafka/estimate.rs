@@ -232,7 +232,7 @@ impl<'a> Owner<'a> {
 
         let mut offsets = TopicPartitionList::new();
         offsets.add_partition_offset(&self.panes, 0, Offset::Offset(self.saved_position))?;
-        self.transactor.commit(records, Some((&offsets, &self.assignment.generation)))?;
+        self.transactor.commit(records, Some((offsets, self.assignment.generation.clone())))?;
 
         if let Some(output) = output {
             for shift in &output.shifts {

@@ -214,7 +214,7 @@ impl Share<'_> {
             records.push(Outgoing::own(panes, None, Some(stored::encode(&(context.setup.life, piece)))));
         }
         let offsets = resume::offsets(topic, context.setup.life, self.stage.bookmarks())?;
-        transactor.commit(records, Some((&offsets, &self.assignment.generation)))?;
+        transactor.commit(records, Some((offsets, self.assignment.generation.clone())))?;
         unread.wrote(transactor.written(), bytes);
 
         let mut readings = context.vitals.lock();

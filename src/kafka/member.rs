@@ -3,6 +3,7 @@
 //! Rebalances are eager: all partitions are revoked, then some are assigned. The assignment is taken
 //! up only when the stage knows where to start.
 
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
@@ -21,7 +22,7 @@ use super::connection::{Complaints, Connection};
 pub struct Assignment {
     pub partitions: Vec<i32>,
     /// Sent with every commit. Kafka refuses it once the group has moved on, which fences the member.
-    pub generation: ConsumerGroupMetadata,
+    pub generation: Arc<ConsumerGroupMetadata>,
 }
 
 pub enum Change {
@@ -85,7 +86,7 @@ impl Member {
         }
         let latest = consumer.context().latest.lock().take();
         let assigned = |partitions| {
-            let generation = consumer.group_metadata().context("the consumer has no group")?;
+            let generation = consumer.group_metadata().context("the consumer has no group")?.into();
             Ok(Change::Assigned(Assignment { partitions, generation }))
         };
         latest.map(|partitions| partitions.map_or(Ok(Change::Revoked), assigned)).transpose()

@@ -122,6 +122,13 @@ pub fn persist<T>(
     Ok(None)
 }
 
+/// Makes a call that may never return, on a thread that is abandoned when the time is up.
+pub(super) fn within<T: Send + 'static>(time: Duration, call: impl FnOnce() -> T + Send + 'static) -> Option<T> {
+    let (done, waiting) = std::sync::mpsc::channel();
+    std::thread::spawn(move || done.send(call()));
+    waiting.recv_timeout(time).ok()
+}
+
 /// Holds Kafka clients, whose closing can hang, and gives that a deadline.
 pub(super) struct Bounded<T: Send + 'static>(Option<T>);
 
@@ -147,8 +154,7 @@ impl<T: Send + 'static> std::ops::DerefMut for Bounded<T> {
 
 impl<T: Send + 'static> Drop for Bounded<T> {
     fn drop(&mut self) {
-        let (clients, (closed, waiting)) = (self.0.take(), std::sync::mpsc::channel::<()>());
-        std::thread::spawn(move || drop((clients, closed)));
-        let _ = waiting.recv_timeout(Duration::from_secs(3));
+        let clients = self.0.take();
+        within(Duration::from_secs(3), move || drop(clients));
     }
 }

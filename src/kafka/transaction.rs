@@ -1,5 +1,6 @@
 //! Writing records and offsets as one: all of them, or none.
 
+use std::sync::Arc;
 use std::sync::atomic::{AtomicI64, Ordering};
 use std::time::{Duration, Instant};
 
@@ -13,6 +14,7 @@ use rdkafka::producer::{BaseProducer, BaseRecord, Producer, ProducerContext};
 use rdkafka::{ClientContext, Message, TopicPartitionList};
 
 use super::connection::{Complaints, Connection, TIMEOUT};
+use super::session::within;
 
 /// A record to write. It is stamped when it is produced, so retention counts from then.
 #[derive(Debug, Default)]
@@ -73,8 +75,11 @@ impl ProducerContext for Deliveries {
     }
 }
 
+/// A group's offsets, and the generation of the member that commits them.
+pub type Offsets = (TopicPartitionList, Arc<ConsumerGroupMetadata>);
+
 pub struct Transactor {
-    producer: BaseProducer<Deliveries>,
+    producer: Arc<BaseProducer<Deliveries>>,
 }
 
 impl Transactor {
@@ -84,7 +89,7 @@ impl Transactor {
         let producer: BaseProducer<_> = connection.producer(id).create_with_context(deliveries)?;
         retried(|| producer.init_transactions(TIMEOUT))
             .with_context(|| format!("cannot take the transactional id {id}"))?;
-        Ok(Self { producer })
+        Ok(Self { producer: producer.into() })
     }
 
     /// The offset after the last record written to the watched topic.
@@ -95,11 +100,7 @@ impl Transactor {
     /// Commits the records with a group's offsets. After a failure, the transactor must be dropped.
     ///
     /// Only the offsets make Kafka check that the member is still in its group, so a stage always sends them.
-    pub fn commit(
-        &self,
-        records: Vec<Outgoing>,
-        offsets: Option<(&TopicPartitionList, &ConsumerGroupMetadata)>,
-    ) -> anyhow::Result<()> {
+    pub fn commit(&self, records: Vec<Outgoing>, offsets: Option<Offsets>) -> anyhow::Result<()> {
         let outcome = self.attempt(records, offsets);
         if outcome.is_err() {
             // Aborting frees the readers at once. If it fails too, the broker aborts at the time-out.
@@ -110,11 +111,7 @@ impl Transactor {
         outcome
     }
 
-    fn attempt(
-        &self,
-        records: Vec<Outgoing>,
-        offsets: Option<(&TopicPartitionList, &ConsumerGroupMetadata)>,
-    ) -> anyhow::Result<()> {
+    fn attempt(&self, records: Vec<Outgoing>, offsets: Option<Offsets>) -> anyhow::Result<()> {
         let (producer, began) = (&self.producer, Instant::now());
         producer.begin_transaction()?;
         for Outgoing { topic, partition, key, value, headers } in records {
@@ -123,7 +120,10 @@ impl Transactor {
             producer.send(record).map_err(|(error, _)| error).with_context(|| format!("writing to {topic}"))?;
         }
         if let Some((offsets, generation)) = offsets {
-            retried(|| producer.send_offsets_to_transaction(offsets, generation, TIMEOUT))?;
+            // If a broker restarts during this call, librdkafka can lose it and wait past any time-out.
+            let producer = producer.clone();
+            let send = move || retried(|| producer.send_offsets_to_transaction(&offsets, &generation, TIMEOUT));
+            within(TIMEOUT + TIMEOUT / 5, send).context("Kafka did not take the offsets in time")??;
         }
         // rdkafka's own flush looks only ten times a second.
         while producer.in_flight_count() > 0 && began.elapsed() < 2 * TIMEOUT {

@@ -182,6 +182,11 @@ fn connection(table: &mut Table, folder: &Path) -> Connection {
             }
         }
     }
+    if !connection.properties.is_empty()
+        && let Err(mistake) = connection.vet()
+    {
+        table.refuse("properties", mistake);
+    }
     connection
 }
 
