@@ -24,6 +24,8 @@ use crate::quantify::models::Models;
 /// With this much memory waiting ahead of the frontier, the partitions that lead are paused until
 /// half of it is left.
 const CROWDED: usize = 16 << 20;
+/// Rows may be this far over the budget between steps, so that a batch is not thinned just before it is published.
+const UNPUBLISHED: usize = 8 << 20;
 /// How much longer than usual panes are kept for a model version that has no reference yet.
 const AWAIT_REFERENCE: Millis = DAY;
 
@@ -81,7 +83,7 @@ impl EstimateStage {
             }
         }
         stage.store.take_changed();
-        stage.store.keep_to_budget();
+        stage.store.keep_to_budget(0);
         stage.head.frontier.wake(wall + blueprint.monitor.timing.idle_after);
 
         let newest = stage.store.strands.iter().flat_map(|(series, strand)| {
@@ -111,7 +113,7 @@ impl EstimateStage {
     /// Merges a batch. Returns the number of its events that came too late.
     pub fn absorb(&mut self, batch: Batch) -> u64 {
         let too_late = batch.cells.into_iter().map(|cell| self.absorb_cell(cell)).sum();
-        self.store.keep_to_budget();
+        self.store.keep_to_budget(UNPUBLISHED);
         if let Some((first, last)) = batch.span {
             let first = self.head.sealed.map_or(first, |sealed| first.max(sealed));
             self.head.span = Some(self.head.span.map_or((first, last), |span| (span.0.min(first), span.1.max(last))));
@@ -209,6 +211,7 @@ impl EstimateStage {
                 self.store.touch(|| Key::Auditor);
             }
             output.shifts.extend(self.expire());
+            self.store.keep_to_budget(0);
         }
         output
     }

@@ -98,9 +98,10 @@ impl Store {
         self.touch(|| Key::Pane(series.clone(), start));
     }
 
-    /// Thins rows until they fit the budget: the largest summaries first, and of those the oldest.
-    pub fn keep_to_budget(&mut self) {
-        if self.row_bytes <= self.bounds.memory {
+    /// If rows are over the budget by more than `slack`, thins them until they fit: the largest summaries first, and
+    /// of those the oldest.
+    pub fn keep_to_budget(&mut self, slack: usize) {
+        if self.row_bytes <= self.bounds.memory + slack {
             return;
         }
         let rows = |pane: &Pane| pane.summaries.iter().map(|(_, summary)| summary.rows()).max().unwrap_or(0);

@@ -57,7 +57,8 @@ impl Belief {
         if let Some(drift) = drift {
             // A window that fits better than the replayed ones did, and is large enough to show it, has drifted less.
             let likeness = CAUTION * (1.0 + correction.misfit) * correction.resolution / (drift.distance + 1e-30);
-            let (excess, noise) = (&drift.excess * likeness.min(1.0), correction.own * whole.variance.sum());
+            let (excess, noise) =
+                (drift.excess_at(correction.events) * likeness.min(1.0), correction.own * whole.variance.sum());
             let everyday = drift.real / (drift.real + noise + excess.sum() + 1e-30);
             let unusual =
                 beyond(size, noise * (1.0 + 4.0 * (2.0 / (step.len() - 1) as f64).sqrt()) + 2.0 * excess.sum());

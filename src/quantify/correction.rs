@@ -15,7 +15,7 @@ use crate::numeric::linear::{Cholesky, outer};
 use crate::numeric::simplex::minimise;
 
 /// The calibrated model of a class counts for this many of its labelled rows.
-const MODEL_ROWS: f64 = 400.0;
+const MODEL_ROWS: f64 = 200.0;
 /// Stands for a count that has no sampling error.
 pub const EXACT: f64 = 1e12;
 
@@ -92,9 +92,7 @@ impl Corrector {
         let mut histograms = Array2::zeros((rows.classes(), bins.count()));
         (0..rows.rows()).for_each(|row| histograms[[rows.labels[row], row_bins[row]]] += within[row]);
 
-        let all = counts.sum();
-        let evidence = counts.mapv(|count| count.min(all - count));
-        let labelled = if trusted { &evidence / (&evidence + MODEL_ROWS) } else { Array1::ones(counts.len()) };
+        let labelled = if trusted { &counts / (&counts + MODEL_ROWS) } else { Array1::ones(counts.len()) };
         let second = gram(&rows.scores, &rows.weights);
         Self { rows, within, row_bins, bins, histograms, prior, size, prior_size, counts, labelled, second }
     }

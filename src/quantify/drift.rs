@@ -27,12 +27,21 @@ pub struct Drift {
     /// misfit · resolution.
     pub distance: f64,
     /// Each class's squared error beyond its sampling noise.
-    pub excess: Array1<f64>,
+    excess: Array1<f64>,
     /// truth − plain.
     pub offset: Array1<f64>,
+    /// The events in a stretch. An excess that may be chance fades in longer windows, as chance does.
+    events: f64,
+    /// Whether the stretches erred by more than chance.
+    pub proven: bool,
 }
 
 impl Drift {
+    /// The excess to expect in a window of so many events.
+    pub fn excess_at(&self, events: f64) -> Array1<f64> {
+        &self.excess * if self.proven { 1.0 } else { (self.events / events).min(1.0) }
+    }
+
     fn of(stretch: &Labelled, correction: &Correction) -> Self {
         let truth = stretch.totals() / stretch.weights.sum();
         let offset = &truth - &correction.plain;
@@ -41,11 +50,12 @@ impl Drift {
             distance: correction.misfit * correction.resolution,
             excess: (&correction.corrected - &truth).pow2() - &correction.covariance.diag() * correction.own,
             offset,
+            events: correction.events,
+            proven: false,
         }
     }
 
-    /// The mean of the stretches, shrunk toward the whole stream's. Without that, `None` unless the
-    /// stretches erred by more than chance, so that a reference without drift blunts nothing.
+    /// The mean of the stretches, shrunk toward the whole stream's. `None` if there is nothing to take it of.
     fn mean(stretches: &[Self], whole: Option<&Self>) -> Option<Self> {
         let weighted = || stretches.iter().map(|stretch| (stretch, 1.0)).chain(whole.map(|whole| (whole, SHRINKAGE)));
         let total: f64 = weighted().map(|(_, weight)| weight).sum();
@@ -60,9 +70,11 @@ impl Drift {
         let misfits = stretches.iter().filter(|stretch| stretch.distance > 0.0).count();
         let shown = stretches.len() >= 4 && (excess > 2.0 * error || misfits >= 3.max(stretches.len() / 8));
         let (excess, offset) = (vector(|each| &each.excess)?.mapv(|x| x.max(0.0)), vector(|each| &each.offset)?);
-        (shown || whole.is_some()).then(|| Self {
+        Some(Self {
             real: scalar(&|each| each.real).max(0.0),
             distance: scalar(&|each| each.distance),
+            events: scalar(&|each| each.events),
+            proven: shown || whole.is_some_and(|whole| whole.proven),
             excess,
             offset,
         })
@@ -116,7 +128,10 @@ impl Drifts {
                     column: column.as_str().into(),
                     value: if value.is_empty() { MISSING } else { value }.into(),
                 };
-                drifts.extend(Drift::mean(&replay(rows, 50), whole.as_ref()).map(|drift| (series, drift)));
+                // Without times, stretches say nothing of how far shares move, so a segment must prove its lean.
+                let drift =
+                    Drift::mean(&replay(rows, 50), whole.as_ref()).filter(|drift| drift.proven || whole.is_some());
+                drifts.extend(drift.map(|drift| (series, drift)));
             }
         }
         drifts.extend(whole.map(|drift| (Series::All, drift)));

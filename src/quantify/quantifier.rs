@@ -226,7 +226,7 @@ impl Quantifier {
     }
 
     pub(super) fn has_drift(&self, series: &Series) -> bool {
-        self.drifts.of(series).is_some()
+        self.drifts.of(series).is_some_and(|drift| drift.proven)
     }
 
     /// The prior under which the calibrated posteriors hold.
