@@ -69,7 +69,7 @@ def assert_discreet(*texts):
 
 
 def shown(daemon):
-    paths = "/", "/metrics", "/healthz", "/readyz", "/api/monitors", "/api/monitors/m"
+    paths = "/", "/metrics", "/healthz", "/readyz", "/api/monitors", "/api/series?monitor=m&window=1m"
     return *(daemon.get(path)[1] for path in paths), daemon.log()
 
 
@@ -82,7 +82,7 @@ def check(deployment, *more, env=None):
 def assert_works(deployment, env=None):
     status, report = check(deployment, env=env)
     assert status == 0, report
-    daemon = deployment.start((env or {}) | {"RUST_LOG": "trace", "PRIORWATCH_LOG": "trace"})
+    daemon = deployment.start((env or {}) | {"RUST_LOG": "trace"})
     until(deployment.rejected, "the rejected record")
     deployment.await_events(len(EVENTS))
     assert_discreet(*shown(daemon))

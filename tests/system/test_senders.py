@@ -36,7 +36,7 @@ def run(module_deployment):
     for name, send in SENDERS.items():
         events, classes, path, _ = case(name, deployment.folder)
         try:
-            onboard(deployment, name, send(events, classes), path, "--classes", ",".join(classes))
+            onboard(deployment, name, send(events, classes), path)
         except AssertionError as failure:
             failures[name] = failure
     return deployment, deployment.start(), failures

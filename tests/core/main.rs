@@ -1,0 +1,11 @@
+//! Tests that need no broker and nothing outside the repository.
+
+mod commands;
+mod decoding;
+mod files;
+mod methods;
+mod order;
+mod simulation;
+mod state;
+mod support;
+mod time;

@@ -1,0 +1,162 @@
+//! The estimators against independent answers.
+
+use ndarray::{Array1, Array2};
+use priorwatch::Fitted;
+use priorwatch::model::record::Flag;
+use priorwatch::model::settings::Method;
+use priorwatch::numeric::simplex::minimise;
+use priorwatch::quantify::sampling::{seeded, uniform_shares};
+use priorwatch::quantify::sld::Likelihood;
+use priorwatch::summary::{Shape, Summary, Total};
+use rand::RngExt;
+
+use crate::support::{labelled, scores};
+
+/// The paper's own iteration, run far past any usual stop.
+fn em(rows: &[Vec<f64>], prior: &[f64]) -> Vec<f64> {
+    (0..5_000).fold(prior.to_vec(), |shares, _| {
+        let mut next = vec![0.0; prior.len()];
+        for row in rows {
+            let moved = |class: usize| row[class] * shares[class] / prior[class];
+            let total: f64 = (0..prior.len()).map(moved).sum();
+            next.iter_mut().enumerate().for_each(|(class, sum)| *sum += moved(class) / total / rows.len() as f64);
+        }
+        next
+    })
+}
+
+fn sld(shape: Shape, rows: &[Vec<f64>], prior: &[f64]) -> Array1<f64> {
+    let mut summary = Summary::new(shape);
+    rows.iter().for_each(|row| summary.add(shape, row, 0));
+    let seen = Total::of(shape, &summary).observe().remove(0);
+    let found = Likelihood { rows: &seen.scores, weights: &seen.weights, prior: &prior.to_vec().into() }.maximise(None);
+    assert!(found.converged);
+    found.shares
+}
+
+#[test]
+fn sld_reaches_the_fixed_point_of_em_inside_and_at_the_boundary() {
+    for (classes, present, within) in [(2, 2, 2e-4), (2, 1, 2e-4), (3, 3, 1e-6), (9, 4, 1e-6)] {
+        let mut random = seeded(classes as u64);
+        let rows: Vec<_> = (0..300).map(|row| scores(classes, row % 7 % present, &mut random)).collect();
+        let prior = vec![1.0 / classes as f64; classes];
+        let gap = sld(Shape::Classes(classes), &rows, &prior) - Array1::from(em(&rows, &prior));
+        assert!(gap.iter().all(|gap| gap.abs() < within), "{classes} classes: {gap}");
+    }
+}
+
+#[test]
+fn scores_at_and_next_to_0_and_1_survive_the_histogram() {
+    let rows: Vec<_> = [0.0, 1e-30, 1e-12, 1e-7, 0.5]
+        .into_iter()
+        .flat_map(|small| [vec![1.0 - small, small], vec![small, 1.0 - small]])
+        .collect();
+    let mut summary = Summary::new(Shape::Classes(2));
+    rows.iter().for_each(|row| summary.add(Shape::Classes(2), row, 0));
+    let seen = Total::of(Shape::Classes(2), &summary).observe().remove(0);
+    for row in rows {
+        let same = |kept: ndarray::ArrayView1<f64>| {
+            kept.iter().zip(&row).all(|(kept, given)| (kept - given).abs() <= 1e-3 * given)
+        };
+        assert!(seen.scores.columns().into_iter().any(same), "{row:?}");
+    }
+}
+
+#[test]
+fn the_simplex_solver_meets_the_optimality_conditions() {
+    let mut random = seeded(4);
+    for case in 0..300 {
+        // Every third matrix is singular.
+        let size = 2 + case % 30;
+        let factor =
+            Array2::from_shape_fn((if case % 3 == 0 { size / 2 } else { size }, size), |_| random.random::<f64>());
+        let target = Array1::from_shape_fn(factor.nrows(), |_| random.random::<f64>());
+        let (a, b) = (factor.t().dot(&factor), factor.t().dot(&target));
+        let p = minimise(&a, &b);
+        let gradient = a.dot(&p) - &b;
+        assert!(p.iter().all(|&share| share >= 0.0) && (p.sum() - 1.0).abs() < 1e-12);
+        assert!(gradient.dot(&p) - gradient.fold(f64::MAX, |low, &x| low.min(x)) < 1e-7, "case {case}");
+    }
+}
+
+#[test]
+fn auto_mends_overconfident_scores_and_its_intervals_cover() {
+    let sharpen = |scores: Vec<f64>| {
+        let total: f64 = scores.iter().map(|score| score.powi(4)).sum();
+        scores.iter().map(|score| score.powi(4) / total).collect::<Vec<_>>()
+    };
+    for size in [5, 500] {
+        let (mut covered, mut errors, mut random) = (0, [0.0; 2], seeded(size));
+        for seed in 0..10 {
+            let fitted = Fitted::new(
+                &["a", "b", "c"],
+                labelled(3, 900, seed).into_iter().map(|(scores, label)| (sharpen(scores), label)),
+            )
+            .unwrap();
+            for _ in 0..20 {
+                let counts: Vec<usize> =
+                    uniform_shares(3, &mut random).iter().map(|share| (share * size as f64).round() as usize).collect();
+                let rows: Vec<_> = (0..3)
+                    .flat_map(|class| vec![class; counts[class]])
+                    .map(|class| sharpen(scores(3, class, &mut random)))
+                    .collect();
+                let estimate = fitted.quantify(&rows).unwrap();
+                assert_eq!(estimate.flags.contains(&Flag::FewEvents), size == 5);
+                for (class, truth) in counts.iter().map(|&count| count as f64 / rows.len() as f64).enumerate() {
+                    covered += usize::from((estimate.lower[class]..=estimate.upper[class]).contains(&truth));
+                    errors[0] += (estimate.prevalence[class] - truth).abs();
+                    errors[1] += (estimate.methods[&Method::Cc][class] - truth).abs();
+                }
+            }
+        }
+        assert!(covered > 540, "{size} events: {covered} of 600");
+        assert!(size == 5 || errors[0] < errors[1] / 2.0, "{errors:?}");
+    }
+}
+
+#[test]
+fn classes_that_cannot_be_told_apart_are_flagged_and_wide() {
+    let mut random = seeded(1);
+    let mut row = |label: usize| {
+        let pair = scores(2, label.min(1), &mut random);
+        vec![pair[0], pair[1] / 2.0, pair[1] / 2.0]
+    };
+    let fitted = Fitted::new(&["a", "b", "c"], (0..3_000).map(|i| (row(i % 3), i % 3)).collect::<Vec<_>>()).unwrap();
+    let estimate = fitted.quantify((0..4_000).map(|i| row(i % 2))).unwrap();
+    assert!(estimate.flags.contains(&Flag::IllConditioned));
+    assert!(
+        estimate.lower[2] == 0.0 && estimate.upper[1] >= 0.5 && (estimate.prevalence[0] - 0.5).abs() < 0.04,
+        "{estimate:?}"
+    );
+}
+
+#[test]
+fn scores_that_no_class_mix_explains_are_a_poor_fit() {
+    let fitted = Fitted::new(&["a", "b"], labelled(2, 2_000, 1)).unwrap();
+    let sound = labelled(2, 5_000, 2).into_iter().map(|row| row.0);
+    let stuck = sound.clone().enumerate().map(|(i, scores)| if i % 3 == 0 { vec![0.45, 0.55] } else { scores });
+    let (sound, stuck) = (fitted.quantify(sound).unwrap(), fitted.quantify(stuck).unwrap());
+    assert_eq!([&sound, &stuck].map(|estimate| estimate.flags.contains(&Flag::PoorFit)), [false, true]);
+    assert!(stuck.upper[1] - stuck.lower[1] > 2.0 * (sound.upper[1] - sound.lower[1]));
+}
+
+#[test]
+fn a_class_with_one_row_gives_sound_numbers_and_one_with_none_is_refused_by_name() {
+    let rows = labelled(3, 600, 1);
+    let with = |kept: usize| {
+        rows.iter().enumerate().filter(move |(i, row)| row.1 != 2 || *i < 3 * kept).map(|(_, row)| row.clone())
+    };
+    let estimate = Fitted::new(&["a", "b", "rare"], with(1)).unwrap().quantify(rows.iter().map(|row| &row.0)).unwrap();
+    assert!(
+        estimate.flags.contains(&Flag::FewLabels)
+            && estimate.methods.values().flatten().all(|share| (0.0..=1.0).contains(share))
+    );
+    assert!((estimate.lower[2]..=estimate.upper[2]).contains(&(1.0 / 3.0)));
+    assert!(Fitted::new(&["a", "b", "rare"], with(0)).unwrap_err().0.contains("no row labelled rare"));
+}
+
+#[test]
+fn scores_in_another_order_than_the_classes_are_refused() {
+    let swapped = labelled(2, 200, 1).into_iter().map(|(scores, label)| (scores, 1 - label));
+    assert!(Fitted::new(&["a", "b"], swapped).unwrap_err().0.contains("mismatched"));
+}

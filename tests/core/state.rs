@@ -1,0 +1,151 @@
+//! State that a release stored opens in every later one, and damaged state is never an empty start.
+
+use std::collections::BTreeMap;
+
+use priorwatch::engine::batch::{Batch, Feed};
+use priorwatch::engine::blueprint::Foundation;
+use priorwatch::engine::ingest::{Bookmark, Ends, IngestStage};
+use priorwatch::formats::stored;
+use priorwatch::kafka::control::{Checkpoint, Setup};
+use priorwatch::kafka::snapshot::Loaded;
+use priorwatch::model::event::{Event, Truth};
+use priorwatch::model::time::{DAY, MINUTE, Millis};
+use priorwatch::quantify::sampling::seeded;
+use serde_json::json;
+
+use crate::simulation::Simulation;
+use crate::support::{assert_close, classes, monitor, scores};
+
+const T: Millis = 1_798_884_000_000;
+const SETTINGS: &str = "windows = ['2m/1m']\nsegments = ['s']\nrevise_for = '1m'\nbaseline = 'reference'";
+
+/// Minutes of a stream in which the last class surges at minute 3.
+fn feed(run: &mut Simulation, minutes: std::ops::Range<Millis>) {
+    let classes = run.blueprint.shape.width();
+    for minute in minutes {
+        let mut random = seeded(minute as u64);
+        for i in 0..120 {
+            let label = if minute >= 3 { classes - 1 } else { i % classes };
+            let (time, scores) = (Some(T + minute * MINUTE + 500 * i as Millis), scores(classes, label, &mut random));
+            let event = Event { time, scores: &scores, segments: &["x".into()], ..Event::default() };
+            run.offer(0, &event).unwrap();
+            if i % 40 == 0 {
+                run.offer(0, &Event { truth: Some(Truth { labels: &[label as u16], weight: None }), ..event }).unwrap();
+            }
+        }
+        run.commit(0);
+    }
+}
+
+fn halfway(classes: usize) -> Simulation {
+    let mut run = Simulation::new(SETTINGS, classes, 1, T + DAY);
+    feed(&mut run, 0..8);
+    run
+}
+
+fn golden(classes: usize) -> String {
+    format!("{}/tests/core/golden/format-1-{classes}-classes.bin", env!("CARGO_MANIFEST_DIR"))
+}
+
+/// A setup, a checkpoint, a batch and the state topic, each as it is in Kafka.
+type Golden = (Vec<u8>, Vec<u8>, Vec<u8>, BTreeMap<String, Vec<u8>>);
+
+#[test]
+#[ignore = "writes the golden records of a new format; never run it for one that has been released"]
+fn write_golden_records() {
+    for count in [2, 3] {
+        let mut run = halfway(count);
+        let foundation = Foundation::of(&monitor(SETTINGS), &classes(count)).unwrap();
+        let setup =
+            Setup { life: 1, generation: 2, foundation, first_offsets: vec![5], from: Some(T), first_pane_offset: 7 };
+        let checkpoint = Checkpoint { life: 1, position: 9, progress: run.estimate.progress(), has_state: true };
+        let mut ingest = IngestStage::new(run.blueprint.clone(), Feed::Events, vec![Bookmark::default()], T);
+        ingest
+            .add((0, 0, 0), &Event { time: Some(T), scores: &scores(count, 0, &mut seeded(0)), ..Event::default() }, T)
+            .unwrap();
+        let batch = (1_u64, ingest.batch(&Ends::default(), T));
+        let records: Golden = (stored::encode(&setup), stored::encode(&checkpoint), stored::encode(&batch), run.stored);
+        std::fs::write(golden(count), postcard::to_stdvec(&records).unwrap()).unwrap();
+    }
+}
+
+#[test]
+fn golden_records_of_format_1_open_whole() {
+    for count in [2, 3] {
+        let (setup, checkpoint, batch, state): Golden =
+            postcard::from_bytes(&std::fs::read(golden(count)).unwrap()).unwrap();
+        let (setup, checkpoint): (Setup, Checkpoint) =
+            (stored::decode(&setup).unwrap(), stored::decode(&checkpoint).unwrap());
+        assert_eq!((setup.generation, setup.from, setup.first_pane_offset), (2, Some(T), 7));
+        assert_eq!(setup.foundation.admit(&monitor(SETTINGS), &classes(count)), Ok(()));
+        assert_eq!((checkpoint.position, checkpoint.progress.offsets), (9, vec![(Feed::Events, 0, 984)]));
+        let (_, batch): (u64, Batch) = stored::decode(&batch).unwrap();
+        assert_eq!((batch.cells[0].pane, batch.cells[0].summary.events()), (T, 1));
+
+        let (mut unbroken, mut restored) = (halfway(count), halfway(count));
+        restored.stored = state;
+        restored.crash();
+        let firing = restored.estimate.board(restored.wall).series[0].status.firing.clone();
+        assert_eq!(firing.iter().map(|shift| shift.movement.unwrap().class).collect::<Vec<_>>(), [count - 1]);
+        for run in [&mut unbroken, &mut restored] {
+            feed(run, 8..10);
+            run.wait(31);
+        }
+        let moments = |run: &Simulation| {
+            run.latest()
+                .values()
+                .map(|w| json!([w["events"], w["audited"], w["estimates"]["pcc"], w["estimates"]["sld"]]))
+                .collect()
+        };
+        assert_close(&moments(&restored), &moments(&unbroken), 1e-6);
+    }
+}
+
+#[test]
+fn corrupt_newer_or_missing_state_is_an_error_with_its_cause() {
+    let state = halfway(2).stored;
+    let error = |change: &dyn Fn(&str, &mut Vec<u8>) -> bool| {
+        let mut loaded = Loaded::default();
+        for (key, mut value) in state.clone() {
+            let kept = change(&key, &mut value);
+            loaded.take(key.as_bytes(), kept.then_some(&value));
+        }
+        loaded.restore("state", 1).unwrap_err().to_string()
+    };
+    let with_byte = |at: usize, byte: u8| {
+        error(&move |key, value| {
+            if key == "head#0" {
+                value[at] = byte;
+            }
+            true
+        })
+    };
+    assert!(with_byte(12, 0xfe).contains("head of state cannot be read: it is corrupt"));
+    assert!(with_byte(2, 2).contains("format 2"));
+    assert!(error(&|key, _| key != "book/all#0").contains("should have"));
+    assert!(error(&|key, _| key != "seal#0").contains("missing"));
+}
+
+#[test]
+fn expired_panes_leave_the_state() {
+    let mut run = halfway(2);
+    let before = run.stored.len();
+    feed(&mut run, 8..40);
+    assert_eq!(run.stored.len(), before);
+}
+
+#[test]
+fn settings_that_do_not_fit_the_stored_state_are_refused_with_the_cure() {
+    let foundation = Foundation::of(&monitor("windows = ['1h/5m']"), &classes(2)).unwrap();
+    assert_eq!(foundation.admit(&monitor("windows = ['10m', '1d']\nmin_effect = 0.1"), &classes(2)), Ok(()));
+    let changes = [
+        ("windows = ['7m']", 2, "7m"),
+        ("segments = ['s']", 2, "segments"),
+        ("timezone = 'Asia/Tokyo'", 2, "timezone"),
+        ("", 3, "classes"),
+    ];
+    for (settings, count, cause) in changes {
+        let refusal = foundation.admit(&monitor(settings), &classes(count)).unwrap_err().0;
+        assert!(refusal.contains(cause) && refusal.contains("priorwatch reset"), "{refusal}");
+    }
+}
