@@ -98,7 +98,7 @@ def _latency(daemon: Daemon, path: str) -> str:
         if (status := daemon.get(path)[0]) != 200:
             raise RuntimeError(f"{path} gave status {status}")
         seconds.append(time.monotonic() - began)
-    return f"{1_000 * median(seconds):,.0f} ms"
+    return f"{1_000 * median(seconds):,.1f} ms"
 
 
 def refuse(load: Load) -> Outcome:

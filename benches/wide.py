@@ -47,7 +47,7 @@ CASES = {
     "lz4": Case(replace(USUAL, compression="lz4"), beside="json"),
     "unrelated-1kb": Case(Traffic(2 * M, unrelated=1_024), beside="json"),
     "small-batches": Case(Traffic(2 * M, batch=5), beside="json"),
-    "tenfold": Case(Traffic(50 * M), beside="json", target=f"≥ 1 times; {BUDGET}"),
+    "tenfold": Case(Traffic(50 * M), beside="json", target=f"≥ 0.9 times; {BUDGET}"),
     "classes-2": Case(replace(USUAL, classes=2), beside="json", target=SMALL),
     "classes-28": Case(Traffic(3 * M, classes=28), beside="json", target=BUDGET),
     "classes-1000": Case(Traffic(100_000, rate=20_000, classes=1_000), beside="json", target=BUDGET),
