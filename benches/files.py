@@ -21,6 +21,7 @@ import quapy.functional as F
 from quapy.method.aggregative import ACC, EMQ, PACC
 
 from pools import BINARY, MINUTE, ROOT, Floats, Report, Rows, load
+from usage import heading, row
 
 WINDOW = 20_000
 # The pool, and the windows of a small and a large file.
@@ -54,8 +55,8 @@ def pandas_with_quapy(events: Path, reference: Path) -> list[Floats]:
     table = READERS[events.suffix[1:]](events)
     for _, window in table.groupby(table["ts"] // MINUTE):
         scores = window[columns].to_numpy()
-        F.solve_adjustment(hard, F.prevalence_from_labels(scores.argmax(1), classes), "inversion", "minimize")
-        answers.append(F.solve_adjustment(soft, F.prevalence_from_probabilities(scores), "inversion", "minimize"))
+        ACC.solve_adjustment(hard, F.prevalence_from_labels(scores.argmax(1), classes), "inversion", "minimize")
+        answers.append(ACC.solve_adjustment(soft, F.prevalence_from_probabilities(scores), "inversion", "minimize"))
         EMQ.EM(prior, scores)
     return answers
 
@@ -79,7 +80,13 @@ def save(events: Rows, path: Path) -> None:
             table.to_pandas().to_json(path, orient="records", lines=True, double_precision=15)
 
 
-def replay(report: Report, folder: Path) -> None:
+def replay(folder: Path) -> None:
+    """A script pays for its imports on every run, and a notebook once, so both ratios are given."""
+    began = time.perf_counter()
+    subprocess.run([sys.executable, "-c", "import pandas, quapy.method.aggregative"], check=True)
+    imports = time.perf_counter() - began
+    print(f"Python starts and imports pandas and QuaPy in {imports:.2f} s. The target ratio is 10.\n")
+    heading("Classes", "Rows", "Format", "`replay`", "Peak memory", "Peer", "Ratio", "Ratio with imports")
     for name, *sizes in SIZES:
         pool, reference = load(name, "pool"), Path(load(name, "reference").save(folder / "reference.parquet"))
         for windows, kind in ((windows, kind) for windows in sizes for kind in READERS):
@@ -90,11 +97,13 @@ def replay(report: Report, folder: Path) -> None:
             peer = time.perf_counter() - began
             ours = [list(json.loads(line)["estimates"]["pacc"].values()) for line in output.splitlines()]
             assert np.abs(np.array(ours) - theirs).max() < 5e-3, "the answers differ"
-            case = f"{len(pool.classes)} classes, {windows * WINDOW:,} rows of {kind}"
-            report.row(f"{case}: {seconds:.3f} s and {memory:.0f} MB beside {peer:.2f} s", peer / seconds, least=10)
+            times = f"{seconds:.2f} s", f"{memory:.0f} MB", f"{peer:.2f} s"
+            ratios = f"{peer / seconds:.1f}", f"{(peer + imports) / seconds:.1f}"
+            row(str(len(pool.classes)), f"{windows * WINDOW:,}", kind, *times, *ratios)
 
 
-def sld(report: Report, folder: Path) -> None:
+def sld(folder: Path) -> None:
+    report = Report()
     for name, target in (("shuttle_nb", 20), ("fear_rare_lr", 20), ("letter_lr", 2)):
         pool, prior = load(name, "pool"), load(name, "reference").shares()
         windows = np.split(stream(pool, 20).scores, 20)
@@ -110,7 +119,8 @@ def sld(report: Report, folder: Path) -> None:
         report.row(case, float(np.median(theirs) / ours), least=target)
 
 
-def other(report: Report, folder: Path) -> None:
+def other(folder: Path) -> None:
+    report = Report()
     for name, _, windows in SIZES:
         pool, reference = load(name, "pool"), load(name, "reference")
         small, classes = reference.save(folder / "reference.parquet"), f"{len(pool.classes)} classes"
@@ -127,11 +137,11 @@ def other(report: Report, folder: Path) -> None:
 
 def main() -> None:
     warnings.simplefilter("ignore")
-    report = Report()
     with tempfile.TemporaryDirectory() as folder:
         for part in (replay, sld, other):
             if part.__name__ in sys.argv[1:] or not sys.argv[1:]:
-                part(report, Path(folder))
+                part(Path(folder))
+                print()
 
 
 if __name__ == "__main__":

@@ -28,8 +28,16 @@ pub struct Adjuster {
     prevalence: BTreeMap<Millis, Vec<f64>>,
 }
 
-/// An event's number among the input's rows, counted from 1, its time, and its adjusted scores.
-type Row = (u64, Option<Millis>, Vec<f64>);
+/// Events that wait to be written.
+#[derive(Default)]
+struct Rows {
+    /// Each one's number among the input's rows, counted from 1.
+    numbers: Vec<u64>,
+    times: Vec<Option<Millis>>,
+    scores: Vec<f64>,
+    /// The positions of those of each window, by its end, and of each version.
+    groups: BTreeMap<(Millis, String), Vec<usize>>,
+}
 
 impl Adjuster {
     pub fn new(blueprint: &Blueprint) -> Self {
@@ -59,9 +67,10 @@ impl Adjuster {
             self.adjust(events, purpose, models, write)
         });
         match path.extension().and_then(|extension| extension.to_str()) {
-            Some("parquet") => {
-                through(parquet::arrow::ArrowWriter::try_new(file, self.batch(&[])?.schema(), None)?, rows)
-            }
+            Some("parquet") => through(
+                parquet::arrow::ArrowWriter::try_new(file, self.batch(Rows::default(), models)?.schema(), None)?,
+                rows,
+            ),
             Some("csv") => through(arrow::csv::Writer::new(file), rows),
             _ => through(arrow::json::LineDelimitedWriter::new(file), rows),
         }
@@ -74,35 +83,40 @@ impl Adjuster {
         models: &Models,
         write: &mut dyn FnMut(&RecordBatch) -> Result<(), ArrowError>,
     ) -> anyhow::Result<()> {
-        let (mut rows, mut number, mut outcome) = (Vec::new(), 0, Ok(()));
+        let (mut rows, mut number, mut outcome) = (Rows::default(), 0, Ok(()));
         events.read(&self.classes, purpose, |_, decoded| {
             number += 1;
             // Of the sliding windows that hold an event, the first to end has seen the least of its future.
             if let Decoded::Event(event) = decoded
-                && let Some((_, shares)) =
-                    self.prevalence.range(event.time.map_or(Millis::MIN, |time| time + 1)..).next()
+                && let Some((&end, _)) = self.prevalence.range(event.time.map_or(Millis::MIN, |time| time + 1)..).next()
             {
-                rows.push((number, event.time, models.adjust(event.version, event.scores, shares)));
+                rows.groups.entry((end, event.version.into())).or_default().push(rows.numbers.len());
+                rows.numbers.push(number);
+                rows.times.push(event.time);
+                rows.scores.extend(event.scores);
             }
-            if rows.len() * self.classes.count() >= BATCH_SCORES {
-                outcome = self.batch(&std::mem::take(&mut rows)).and_then(|batch| write(&batch));
+            if rows.scores.len() >= BATCH_SCORES {
+                outcome = self.batch(std::mem::take(&mut rows), models).and_then(|batch| write(&batch));
             }
             if outcome.is_ok() { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
         })?;
-        Ok(outcome.and_then(|()| write(&self.batch(&rows)?))?)
+        Ok(outcome.and_then(|()| write(&self.batch(rows, models)?))?)
     }
 
-    fn batch(&self, rows: &[Row]) -> Result<RecordBatch, ArrowError> {
-        let numbers: ArrayRef = Arc::new(UInt64Array::from_iter_values(rows.iter().map(|row| row.0)));
-        let times: ArrayRef =
-            Arc::new(TimestampMillisecondArray::from_iter(rows.iter().map(|row| row.1)).with_timezone_utc());
-        let scores = self.classes.names().iter().enumerate().map(|(class, name)| {
-            (
-                format!("p_{name}"),
-                Arc::new(Float64Array::from_iter_values(rows.iter().map(|row| round(row.2[class])))) as ArrayRef,
-                false,
-            )
-        });
+    fn batch(&self, rows: Rows, models: &Models) -> Result<RecordBatch, ArrowError> {
+        let width = self.classes.count();
+        let mut columns = vec![vec![0.0; rows.numbers.len()]; width];
+        for ((end, version), members) in &rows.groups {
+            let raw: Vec<_> = members.iter().map(|row| &rows.scores[row * width..][..width]).collect();
+            for (scores, &row) in models.adjust(version, &raw, &self.prevalence[end]).chunks(width).zip(members) {
+                columns.iter_mut().zip(scores).for_each(|(column, &score)| column[row] = round(score));
+            }
+        }
+        let numbers: ArrayRef = Arc::new(UInt64Array::from(rows.numbers));
+        let times: ArrayRef = Arc::new(TimestampMillisecondArray::from(rows.times).with_timezone_utc());
+        let scores = self.classes.names().iter().zip(columns);
+        let scores =
+            scores.map(|(name, column)| (format!("p_{name}"), Arc::new(Float64Array::from(column)) as ArrayRef, false));
         RecordBatch::try_from_iter_with_nullable(
             [("row".into(), numbers, false), ("ts".into(), times, true)].into_iter().chain(scores),
         )

@@ -91,7 +91,7 @@ pub fn run(arguments: Arguments) -> anyhow::Result<()> {
 
 fn check(config: &Config, monitor: &Monitor, cluster: Option<&Cluster>, findings: &mut Findings) -> anyhow::Result<()> {
     // A bad reference does not hide a bad topic.
-    let references = prepare(monitor).map_err(|mistake| findings.problem(mistake));
+    let references = prepare(monitor, config.registry.as_ref()).map_err(|mistake| findings.problem(mistake));
     let topics =
         cluster.map(|cluster| check_topics(cluster, monitor, findings).map_err(|error| findings.problem(error)));
     let Ok(references) = references else { return Ok(()) };
@@ -245,7 +245,7 @@ fn forecast(
     let samples = (200_000_000 / (classes.count() * classes.count() * (size + 20_000))).clamp(2, 60);
     let experiment = Experiment { task, protocol: Protocol::Artificial, size, samples, seed: 0 };
     if let Ok(evaluation) = evaluate(monitor, classes, (Some(reference), None), &experiment, &ProgressBar::hidden()) {
-        findings.say("note", expectation(&evaluation, monitor.estimation.method, size));
+        findings.say("note", expectation(&evaluation, monitor.estimation.method, &experiment));
     }
 
     let (rules, share) = (Blueprint::new(monitor, classes.clone())?.rules, model.shares()[class]);

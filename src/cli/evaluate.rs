@@ -9,9 +9,10 @@ use indicatif::ProgressBar;
 use serde_json::{Value, json};
 
 use super::config::flags::MonitorFlags;
+use super::outfile::Taken;
 use super::output::{Format, table};
 use super::references;
-use super::replay::create;
+
 use crate::mistake;
 use crate::model::classes::Classes;
 use crate::model::mistake::Mistake;
@@ -80,7 +81,12 @@ pub fn evaluate(
 }
 
 /// What a user came for: the error to expect, and what would shrink it.
-pub fn expectation(evaluation: &Evaluation, method: Method, size: usize) -> String {
+pub fn expectation(evaluation: &Evaluation, method: Method, experiment: &Experiment) -> String {
+    let shares = match experiment.protocol {
+        Protocol::Artificial | Protocol::Grid => "over all class mixes",
+        Protocol::Natural => "at the test rows' own class mix",
+        Protocol::Smooth => "over smooth class mixes",
+    };
     let points = |method| {
         evaluation
             .methods
@@ -94,7 +100,8 @@ pub fn expectation(evaluation: &Evaluation, method: Method, size: usize) -> Stri
         _ => "It would take both more events in a window and more labelled rows to shrink it much",
     };
     format!(
-        "At {size} events a window, expect {method} to be off by {:.2} points a class; counting is off by {:.2}. {cure}.",
+        "At {} events a window, expect {method} to be off by {:.2} points a class {shares}; counting is off by {:.2}. {cure}.",
+        experiment.size,
         points(method),
         points(Method::Cc)
     )
@@ -111,8 +118,8 @@ pub fn run(arguments: Arguments) -> anyhow::Result<()> {
         references::find(&monitor)?.last().map(|newest| read(&newest.path)).transpose()?,
         arguments.test.as_ref().map(read).transpose()?,
     );
-    let inputs = [arguments.test.as_ref(), monitor.knowledge.reference.as_ref()];
-    let report = arguments.report.as_ref().map(|path| create(path, &inputs)).transpose()?;
+    let report =
+        Taken::new(&arguments.monitor, &monitor, &[arguments.test.as_ref()])?.create(arguments.report.as_ref())?;
 
     let Arguments { protocol, seed, .. } = arguments;
     let experiment = Experiment {
@@ -143,7 +150,7 @@ pub fn run(arguments: Arguments) -> anyhow::Result<()> {
         "Three fifths of the reference were fitted and the rest tested on, so the whole will do somewhat better.".into()
     });
     let conclusion: Vec<String> =
-        [adjusting].into_iter().chain(held_out).chain([expectation(&evaluation, method, experiment.size)]).collect();
+        [adjusting].into_iter().chain(held_out).chain([expectation(&evaluation, method, &experiment)]).collect();
     print(&evaluation, &experiment, format, &conclusion)?;
 
     if let Some(mut file) = report {

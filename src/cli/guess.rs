@@ -69,6 +69,20 @@ struct Attempt {
     census: Census,
 }
 
+impl Attempt {
+    /// Whether this reads scores from a likely place, and the other from somewhere inside it.
+    fn encloses(&self, other: &Self) -> bool {
+        let (own, its) = (&self.monitor.layout, &other.monitor.layout);
+        let inside = match (&own.scores, &its.scores) {
+            (Some(Path::Payload(outer)), Some(Path::Payload(inner))) => {
+                inner.len() > outer.len() && inner.starts_with(outer)
+            }
+            (outer, inner) => outer.is_none() && inner.is_some(),
+        };
+        inside && is_hinted(own.scores.as_ref())
+    }
+}
+
 pub fn guess(monitor: &Monitor, classes: &Arc<Classes>, wire: &mut Wire, records: &[Kept]) -> anyhow::Result<Guess> {
     let mut settings = String::new();
     let response = records.iter().filter_map(|record| record.kind.as_deref()).find(|kind| kind.ends_with(b"response"));
@@ -109,7 +123,10 @@ pub fn guess(monitor: &Monitor, classes: &Arc<Classes>, wire: &mut Wire, records
     }
 
     let merit = |attempt: &&Attempt| (is_hinted(attempt.monitor.layout.scores.as_ref()), attempt.census.accepted);
-    let Some(best) = attempts.iter().filter(|attempt| works(attempt)).rev().max_by_key(merit) else {
+    // The parts of a place that works may work too, as each score of a pair of classes does.
+    let sound: Vec<_> = attempts.iter().filter(|attempt| works(attempt)).collect();
+    let outermost = sound.iter().copied().filter(|inner| !sound.iter().any(|outer| outer.encloses(inner)));
+    let Some(best) = outermost.rev().max_by_key(merit) else {
         let telling = attempts.iter().filter(|attempt| !attempt.census.rejected.contains_key(&Reason::MissingScores));
         let why = telling
             .rev()

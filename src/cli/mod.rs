@@ -8,6 +8,7 @@ mod demo;
 mod evaluate;
 mod guess;
 mod init;
+mod outfile;
 mod output;
 mod references;
 mod replay;

@@ -3,7 +3,7 @@
 use std::fs::File;
 use std::io::{BufWriter, Write};
 use std::ops::ControlFlow;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::{Context, bail};
@@ -11,6 +11,7 @@ use anyhow::{Context, bail};
 use super::adjusted::Adjuster;
 use super::census::Census;
 use super::config::flags::MonitorFlags;
+use super::outfile::Taken;
 use super::output::{Format, Printer};
 use super::references::{self, References};
 use crate::engine::blueprint::Blueprint;
@@ -20,7 +21,7 @@ use crate::formats::event::{Decoded, Purpose};
 use crate::formats::files::EventFile;
 use crate::mistake;
 use crate::model::classes::Classes;
-use crate::model::mistake::{Mistake, listed};
+use crate::model::mistake::listed;
 use crate::model::settings::Monitor;
 use crate::model::time::Millis;
 use crate::serve::history::History;
@@ -28,8 +29,6 @@ use crate::serve::page;
 
 /// When open windows take this much memory, the file is searched for how far back its times still go.
 const LOOK_AHEAD_AT: usize = 48 << 20;
-/// That search notes the earliest time in each stretch of so many events.
-const STRETCH: u64 = 4_096;
 
 #[derive(Debug, clap::Args)]
 pub struct Arguments {
@@ -81,14 +80,6 @@ impl Outlets {
     }
 }
 
-/// Creates a file for results, unless it is one of the inputs.
-pub fn create(path: &Path, inputs: &[Option<&PathBuf>]) -> Result<File, Mistake> {
-    if inputs.iter().flatten().any(|input| same_file::is_same_file(input, path).unwrap_or(false)) {
-        return Err(mistake!("{} is an input, and would be overwritten; choose another name", path.display()));
-    }
-    File::create(path).map_err(|error| mistake!("cannot write {}: {error}", path.display()))
-}
-
 pub fn run(arguments: Arguments) -> anyhow::Result<()> {
     let monitor = arguments.monitor.resolve()?;
     let (references, events) =
@@ -102,15 +93,16 @@ pub fn run(arguments: Arguments) -> anyhow::Result<()> {
     }
     eprintln!("classes, in the order in which an array of scores is read: {}", listed(classes.names()));
     references.warnings(&monitor).iter().for_each(|warning| eprintln!("warning: {warning}"));
+    for path in &events.unfiltered {
+        eprintln!("warning: the file has no column `{}`, so `where` on `{path}` keeps every row", path.column_name());
+    }
 
     let blueprint = Blueprint::new(&monitor, classes.clone())?;
-    let inputs = [Some(&arguments.events), arguments.audit.as_ref(), monitor.knowledge.reference.as_ref()];
-    let [report, shifts, adjusted] = [&arguments.report, &arguments.shifts, &arguments.adjusted]
-        .map(|path| path.as_ref().map(|path| create(path, &inputs)));
-    let (report, adjusted) = (report.transpose()?, adjusted.transpose()?);
+    let mut taken = Taken::new(&arguments.monitor, &monitor, &[Some(&arguments.events), arguments.audit.as_ref()])?;
+    let (report, adjusted) = (taken.create(arguments.report.as_ref())?, taken.create(arguments.adjusted.as_ref())?);
     let mut outlets = Outlets {
         printer: Printer::new(format),
-        shifts: shifts.transpose()?.map(BufWriter::new),
+        shifts: taken.create(arguments.shifts.as_ref())?.map(BufWriter::new),
         history: report.as_ref().map(|_| History::new(&monitor, classes.clone(), false)),
         adjuster: adjusted.as_ref().map(|_| Adjuster::new(&blueprint)),
         fired: 0,
@@ -162,11 +154,11 @@ fn feed(
     outlets: &mut Outlets,
 ) -> anyhow::Result<()> {
     let (mut earliest_left, mut outcome) = (None::<Vec<Millis>>, Ok(()));
-    let mut relieve = |replay: &mut Replay, read: u64, bytes: usize| {
+    let mut relieve = |replay: &mut Replay, chunk: usize, bytes: usize| {
         if earliest_left.is_none() && purpose.timed && bytes > LOOK_AHEAD_AT.min(monitor.bounds.memory / 2) {
-            earliest_left = Some(look_ahead(events, classes, purpose)?);
+            earliest_left = Some(events.earliest_left(classes)?);
         }
-        let time = earliest_left.as_ref().and_then(|times| times.get((read / STRETCH) as usize));
+        let time = earliest_left.as_ref().and_then(|times| times.get(chunk));
         time.map_or(Ok(()), |&time| outlets.take(replay.close(time)))
     };
     events.read(classes, purpose, |at, decoded| {
@@ -175,26 +167,11 @@ fn feed(
             && let Some(bytes) = replay.add(&event)
             && !census.is_off_scale()
         {
-            outcome = relieve(replay, census.accepted, bytes);
+            outcome = relieve(replay, at.chunk, bytes);
         }
         if outcome.is_ok() { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
     })?;
     outcome
-}
-
-/// For each stretch of events, the earliest time in it or after it.
-fn look_ahead(events: &EventFile, classes: &Arc<Classes>, purpose: Purpose) -> Result<Vec<Millis>, Mistake> {
-    let (mut earliest, mut count) = (Vec::new(), 0);
-    events.read(classes, purpose, |_, decoded| {
-        if let Decoded::Event(event) = decoded {
-            earliest.resize((count / STRETCH) as usize + 1, Millis::MAX);
-            earliest.last_mut().into_iter().for_each(|time| *time = event.time.unwrap_or(0).min(*time));
-            count += 1;
-        }
-        ControlFlow::Continue(())
-    })?;
-    (1..earliest.len()).rev().for_each(|stretch| earliest[stretch - 1] = earliest[stretch - 1].min(earliest[stretch]));
-    Ok(earliest)
 }
 
 fn report_rejections(census: &Census, file: &str) -> anyhow::Result<()> {

@@ -30,10 +30,10 @@ const SHUTDOWN: Duration = Duration::from_secs(8);
 const REFRESH: Duration = Duration::from_secs(2);
 
 /// The monitor's fitted references, once everything about it that needs no broker has been checked.
-pub fn prepare(monitor: &Monitor) -> Result<References, Mistake> {
+pub fn prepare(monitor: &Monitor, registry: Option<&Registry>) -> Result<References, Mistake> {
     let prepared = References::load(monitor).and_then(|references| {
         Blueprint::new(monitor, references.classes.clone())?;
-        Wire::new(&monitor.input, None).map(|_| references)
+        Wire::new(&monitor.input, registry.cloned()).map(|_| references)
     });
     prepared.map_err(|mistake| mistake.at(format!("monitor {}", monitor.name)))
 }
@@ -47,7 +47,8 @@ pub struct Daemon {
 impl Daemon {
     /// Fits the references, takes the HTTP address, and starts the monitors.
     pub fn start(config: Config) -> anyhow::Result<Self> {
-        let prepared: Vec<_> = config.monitors.par_iter().map(prepare).collect();
+        let prepared: Vec<_> =
+            config.monitors.par_iter().map(|monitor| prepare(monitor, config.registry.as_ref())).collect();
         Mistake::gather(prepared.iter().filter_map(|each| each.as_ref().err().cloned()).collect())?;
         let monitors: Vec<(Monitor, References)> =
             config.monitors.into_iter().zip(prepared.into_iter().flatten()).collect();

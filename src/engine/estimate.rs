@@ -21,9 +21,6 @@ use crate::quantify::audit::Auditor;
 use crate::quantify::gap::Brief;
 use crate::quantify::models::Models;
 
-/// With this much memory waiting ahead of the frontier, the partitions that lead are paused until
-/// half of it is left.
-const CROWDED: usize = 16 << 20;
 /// Rows may be this far over the budget between steps, so that a batch is not thinned just before it is published.
 const UNPUBLISHED: usize = 8 << 20;
 /// How much longer than usual panes are kept for a model version that has no reference yet.
@@ -49,7 +46,7 @@ pub struct EstimateStage {
     auditor: Auditor,
     /// The newest record of each series and schedule: its window, itself, and when it was published.
     newest: HashMap<(Series, usize), (i64, Arc<WindowRecord>, Millis)>,
-    crowded: bool,
+
     ended: bool,
 }
 
@@ -58,7 +55,7 @@ impl EstimateStage {
     pub fn new(blueprint: Arc<Blueprint>, models: Arc<Models>, stored: bool) -> Self {
         let store = Store::new(blueprint.monitor.bounds.clone(), stored);
         let (head, auditor, newest) = Default::default();
-        Self { blueprint, models, head, store, auditor, newest, crowded: false, ended: false }
+        Self { blueprint, models, head, store, auditor, newest, ended: false }
     }
 
     /// The stage as it was stored. `None` if the entries do not fit the blueprint.
@@ -298,18 +295,16 @@ impl EstimateStage {
     }
 
     /// What ingest paces itself by.
-    pub fn progress(&mut self) -> Progress {
+    pub fn progress(&self) -> Progress {
         let lateness = self.blueprint.monitor.timing.lateness;
         let next_pane =
             self.head.frontier.reached().map_or(Millis::MIN, |reached| self.blueprint.pane(reached).end + lateness);
-        let waiting = self.store.bytes_from(next_pane);
-        let limit = CROWDED.min(self.blueprint.monitor.bounds.memory / 2).max(1 << 20);
-        self.crowded = waiting > if self.crowded { limit / 2 } else { limit };
+
         let events = self.head.frontier.reports().map(|report| (Feed::Events, report.partition, report.next));
         let audits = self.head.audit_offsets.iter().map(|(&partition, &next)| (Feed::Audits, partition, next));
         Progress {
             sealed: self.head.sealed,
-            pause_after: self.crowded.then_some(next_pane),
+            pause_after: self.store.room_until(next_pane),
             offsets: events.chain(audits).collect(),
         }
     }

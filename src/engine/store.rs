@@ -13,6 +13,9 @@ use crate::model::settings::Bounds;
 use crate::model::time::Millis;
 use crate::quantify::gap::Brief;
 
+/// Small panes may take this much memory ahead of the frontier, before the partitions that lead are paused.
+const CROWDED: usize = 16 << 20;
+
 /// One series.
 #[derive(Debug, Default)]
 pub struct Strand {
@@ -147,6 +150,22 @@ impl Store {
     /// The memory that the panes from an instant on take.
     pub fn bytes_from(&self, start: Millis) -> usize {
         self.bytes.range(start..).map(|(_, bytes)| bytes).sum()
+    }
+
+    /// If the panes from `start` on are crowded, the time up to which partitions may still be read.
+    ///
+    /// Under load librdkafka drains one partition after another, and a pause wastes what it had fetched.
+    /// So the partitions that lag get a long stride, which shortens as they fill it.
+    pub fn room_until(&self, start: Millis) -> Option<Millis> {
+        let largest = self.bytes.values().max().copied().unwrap_or(0);
+        let wanted = if self.row_bytes > 0 { usize::MAX } else { CROWDED.max(64 * largest) };
+        let limit = wanted.min(self.bounds.memory / 4).max(1 << 20);
+        let mut near = 0;
+        let is_beyond = |(_, bytes): &(_, &usize)| {
+            near += *bytes;
+            near > limit / 3
+        };
+        self.bytes.range(start..).find(is_beyond).map(|(&pane, _)| pane).filter(|_| self.bytes_from(start) > limit)
     }
 
     /// Notes that a piece of state has changed, or gone.

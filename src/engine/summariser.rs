@@ -3,6 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use foldhash::HashMap;
 use foldhash::fast::RandomState;
 use indexmap::{IndexMap, IndexSet};
 
@@ -12,10 +13,13 @@ use crate::model::event::Event;
 use crate::model::limits;
 use crate::model::series::{MISSING, OTHER, Series};
 use crate::model::time::Millis;
-use crate::summary::Summary;
+use crate::summary::{Counts, Summary};
 
 /// A batch is handed on when it takes this much memory.
 const FULL: usize = 4 << 20;
+/// The counts of a cell are remembered if a batch adds this many events to it, and of so many cells at most.
+const BUSY: u64 = 256;
+const REMEMBERED: usize = 1_024;
 
 /// A pane's start, a version, and a segment column with its value. Names are positions in `names`.
 type Key = (Millis, u32, Option<(u16, u32)>);
@@ -31,6 +35,8 @@ pub struct Summariser {
     span: Option<(Millis, Millis)>,
     /// At least the memory that `cells` takes.
     bytes_at_most: usize,
+    /// What earlier batches had of the busy cells. Rows that their merge would drop need not be sent.
+    earlier: HashMap<(Millis, Arc<str>, Series), Counts>,
 }
 
 impl Summariser {
@@ -42,6 +48,7 @@ impl Summariser {
             last: None,
             span: None,
             bytes_at_most: 0,
+            earlier: HashMap::default(),
         }
     }
 
@@ -95,7 +102,8 @@ impl Summariser {
     #[inline]
     fn cell(&mut self, key: Key) -> usize {
         self.cells.get_index_of(&key).unwrap_or_else(|| {
-            let summary = Summary::new(self.blueprint.shape);
+            let (shape, earlier) = (self.blueprint.shape, self.earlier.get(&self.named(key)));
+            let summary = earlier.map_or_else(|| Summary::new(shape), |earlier| Summary::following(shape, earlier));
             self.bytes_at_most += summary.bytes();
             self.cells.insert_full(key, summary).0
         })
@@ -113,16 +121,29 @@ impl Summariser {
         full
     }
 
+    fn named(&self, (pane, version, segment): Key) -> (Millis, Arc<str>, Series) {
+        let name = |position: u32| self.names[position as usize].clone();
+        let column = |position: u16| self.blueprint.columns[usize::from(position)].clone();
+        let series =
+            segment.map_or(Series::All, |(at, value)| Series::Segment { column: column(at), value: name(value) });
+        (pane, name(version), series)
+    }
+
     /// Everything since the last batch.
     pub fn drain(&mut self) -> Batch {
-        let Self { blueprint, cells, names, span, .. } = std::mem::replace(self, Self::new(self.blueprint.clone()));
-        let name = |position: u32| names[position as usize].clone();
-        let cells = cells.into_iter().map(|((pane, version, segment), mut summary)| {
+        let mut cells = Vec::with_capacity(self.cells.len());
+        for (key, mut summary) in std::mem::take(&mut self.cells) {
             summary.settle();
-            let segment = segment.map(|(column, value)| (blueprint.columns[usize::from(column)].clone(), name(value)));
-            let series = segment.map_or(Series::All, |(column, value)| Series::Segment { column, value });
-            Cell { pane, series, version: name(version), summary }
-        });
-        Batch { cells: cells.collect(), span, reports: None }
+            let (pane, version, series) = self.named(key);
+            if summary.events() >= BUSY && self.blueprint.shape.histograms() == 0 {
+                let known = self.earlier.entry((pane, version.clone(), series.clone()));
+                known.and_modify(|known| known.add(summary.counts())).or_insert_with(|| summary.counts().clone());
+            }
+            cells.push(Cell { pane, series, version, summary });
+        }
+        // Forgetting is safe: it only sends more rows.
+        let earlier = Some(std::mem::take(&mut self.earlier)).filter(|earlier| earlier.len() <= REMEMBERED);
+        let fresh = Self { earlier: earlier.unwrap_or_default(), ..Self::new(self.blueprint.clone()) };
+        Batch { cells, span: std::mem::replace(self, fresh).span, reports: None }
     }
 }

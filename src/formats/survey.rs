@@ -12,10 +12,10 @@ const ITEMS: usize = 8;
 const PLACES: usize = 8 * limits::CLASSES;
 
 /// What the records held at one path.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Finding {
     pub steps: Vec<Step>,
-    /// Distinct values, as text, up to a few more than there can be classes.
+    /// The first distinct values, as text.
     pub values: IndexSet<String>,
     /// How many of the values seen were numbers, and how many were not.
     pub numbers: usize,
@@ -40,27 +40,29 @@ impl Finding {
     }
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Survey {
     findings: Vec<Finding>,
     /// Only this top-level field is looked into, if any is named.
     focus: Option<Vec<u8>>,
+    /// How many values of each path are kept.
+    values: usize,
 }
 
 impl Default for Survey {
     fn default() -> Self {
-        Self { findings: vec![Finding::default()], focus: None }
+        Self { findings: vec![Finding::default()], focus: None, values: 32 }
     }
 }
 
 impl Survey {
-    /// A survey of the values at one path, which skips the other fields.
+    /// A survey of the values at one path, up to more than there can be classes. It skips the other fields.
     pub fn of(path: &Path) -> Self {
         let focus = match path {
             Path::Payload(steps) if steps.len() == 1 => Some(loose(path.to_string().as_bytes())),
             _ => None,
         };
-        Self { focus, ..Self::default() }
+        Self { focus, values: 2 * limits::CLASSES, ..Self::default() }
     }
 
     /// Every path, the whole record first, then in the order they were met.
@@ -129,7 +131,7 @@ impl Sink for Survey {
             _ if value.number().is_some() => finding.numbers += 1,
             _ => finding.others += 1,
         }
-        if finding.values.len() <= 2 * limits::CLASSES {
+        if finding.values.len() <= self.values {
             finding.values.insert(value.spelled());
         }
     }

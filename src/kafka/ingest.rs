@@ -126,6 +126,7 @@ impl<'a> Route<'a> {
             paused: Paused::default(),
             tally: Tally::default(),
             has_news: true,
+            is_held_up: false,
             committed_at: Instant::now(),
         }))
     }
@@ -142,6 +143,8 @@ struct Share<'a> {
     paused: Paused,
     tally: Tally,
     has_news: bool,
+    /// Whether nothing more will come until the estimate stage hears of what has been read.
+    is_held_up: bool,
     committed_at: Instant,
 }
 
@@ -159,6 +162,7 @@ impl Share<'_> {
             anyhow::Ok(())
         })?;
         self.has_news |= delivered > 0;
+        self.is_held_up = delivered == 0 && self.has_news && self.paused.count() > 0;
         Ok(())
     }
 
@@ -198,7 +202,8 @@ impl Share<'_> {
     }
 
     fn is_due(&mut self) -> bool {
-        self.stage.is_full()
+        self.is_held_up
+            || self.stage.is_full()
             || self.rejects.is_full()
             || self.committed_at.elapsed() >= if self.has_news { BUSY } else { QUIET }
     }

@@ -33,6 +33,16 @@ impl Path {
     pub fn field(name: impl Into<String>) -> Self {
         Self::Payload(vec![Step::Field(name.into())])
     }
+
+    /// What a table would call it: a key's or a header's path without its prefix.
+    pub fn column_name(&self) -> String {
+        match self {
+            Self::Key(steps) if steps.is_empty() => "key".into(),
+            Self::Key(steps) => Self::Payload(steps.clone()).to_string(),
+            Self::Header(name) => name.clone(),
+            _ => self.to_string(),
+        }
+    }
 }
 
 impl FromStr for Path {

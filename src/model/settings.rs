@@ -85,13 +85,17 @@ impl FromStr for SegmentColumn {
     type Err = Mistake;
 
     fn from_str(text: &str) -> Result<Self, Mistake> {
-        let (name, path) = text.split_once('=').unwrap_or((text, text));
-        let name = name.trim();
-        let name = if name == "key:" { "key" } else { name.trim_start_matches("header:").trim_start_matches("key:") };
+        let (name, path) = text.split_once('=').map_or((None, text), |(name, path)| (Some(name.trim()), path));
+        let path: Path = path.trim().parse()?;
+        let name = match (name, &path) {
+            (Some(name), _) => name.into(),
+            (None, Path::Payload(_)) => text.trim().into(),
+            (None, _) => path.column_name(),
+        };
         if name.is_empty() {
             return Err(mistake!("{text:?} has no name; write region or region=meta.region"));
         }
-        Ok(Self { name: name.into(), path: path.trim().parse()? })
+        Ok(Self { name, path })
     }
 }
 

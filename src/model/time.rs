@@ -128,7 +128,9 @@ impl TimeReader {
         if text.get(4) != Some(&b'-')
             && let Ok(epoch) = fast_float2::parse::<f64, _>(text)
         {
-            let whole = str::from_utf8(text).ok().and_then(|digits| digits.parse().ok());
+            // A float holds every whole number up to 2⁵³, which nanoseconds pass.
+            let exact = (epoch.abs() < 9e15 && epoch as i64 as f64 == epoch).then_some(epoch as i64);
+            let whole = exact.or_else(|| str::from_utf8(text).ok()?.parse().ok());
             return whole.map_or_else(|| self.number(epoch), |epoch| self.integer(epoch));
         }
         let ordered: &[&str] = match self.format {

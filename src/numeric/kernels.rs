@@ -4,13 +4,13 @@
 //! `ln` and `exp` have no branches, so that the compiler can vectorise them.
 
 use multiversion::multiversion;
-use ndarray::{Array1, Array2, ArrayView1, Axis, s};
+use ndarray::{Array1, Array2, ArrayView1};
 
 const LANES: usize = 16;
 /// Rows worked on at once, so that they stay in the first cache.
 const BLOCK: usize = 512;
 /// From this many classes on, a general matrix product beats dot products.
-const MANY: usize = 48;
+const MANY: usize = 12;
 
 /// The elements of a vector that was built in order.
 pub fn slice<S: ndarray::Data<Elem = f64>>(vector: &ndarray::ArrayBase<S, ndarray::Ix1>) -> &[f64] {
@@ -66,13 +66,13 @@ fn total(a: &[f64], b: &[f64], term: impl Fn(f64, f64) -> f64) -> f64 {
     a_rest.iter().zip(b_rest).fold(quarters.iter().sum(), |sum, (&a, &b)| sum + term(a, b))
 }
 
-#[multiversion(targets("x86_64+avx2+fma"))]
+#[multiversion(targets("x86_64+avx512f+avx512dq+avx512vl", "x86_64+avx2+fma"))]
 pub fn dot(a: &[f64], b: &[f64]) -> f64 {
     total(a, b, |a, b| a * b)
 }
 
 /// Σ wᵢ ln(offset + slope·xᵢ).
-#[multiversion(targets("x86_64+avx2+fma"))]
+#[multiversion(targets("x86_64+avx512f+avx512dq+avx512vl", "x86_64+avx2+fma"))]
 pub fn log_sum(weights: &[f64], x: &[f64], offset: f64, slope: f64) -> f64 {
     let mut logs = [0.0; 64];
     let blocks = weights.chunks(logs.len()).zip(x.chunks(logs.len())).map(|(weights, x)| {
@@ -90,7 +90,7 @@ pub fn log_sum(weights: &[f64], x: &[f64], offset: f64, slope: f64) -> f64 {
 }
 
 /// Adds slope · ln(x + floor) to each of `sums`.
-#[multiversion(targets("x86_64+avx2+fma"))]
+#[multiversion(targets("x86_64+avx512f+avx512dq+avx512vl", "x86_64+avx2+fma"))]
 pub fn add_logs(sums: &mut [f64], x: &[f64], floor: f64, slope: f64) {
     for (sum, x) in sums.iter_mut().zip(x) {
         *sum += slope * ln(x + floor);
@@ -98,7 +98,7 @@ pub fn add_logs(sums: &mut [f64], x: &[f64], floor: f64, slope: f64) {
 }
 
 /// Turns each row of logits into probabilities.
-#[multiversion(targets("x86_64+avx2+fma"))]
+#[multiversion(targets("x86_64+avx512f+avx512dq+avx512vl", "x86_64+avx2+fma"))]
 pub fn softmax(rows: &mut Array2<f64>) {
     let count = rows.ncols();
     let all = rows.as_slice_mut().expect("matrices of rows are in standard order");
@@ -127,7 +127,7 @@ pub fn softmax(rows: &mut Array2<f64>) {
 }
 
 /// For each row, Σ factors[c] · row[c].
-#[multiversion(targets("x86_64+avx2+fma"))]
+#[multiversion(targets("x86_64+avx512f+avx512dq+avx512vl", "x86_64+avx2+fma"))]
 pub fn mix(rows: &Array2<f64>, factors: ArrayView1<f64>) -> Array1<f64> {
     let mut mixed = vec![0.0; rows.ncols()];
     for (block, sums) in mixed.chunks_mut(4 * BLOCK).enumerate() {
@@ -146,24 +146,27 @@ pub fn weigh(rows: &Array2<f64>, weights: &Array1<f64>) -> Array1<f64> {
 }
 
 /// Σ weights[i] · rowᵢ rowᵢᵀ.
-#[multiversion(targets("x86_64+avx2+fma"))]
+#[multiversion(targets("x86_64+avx512f+avx512dq+avx512vl", "x86_64+avx2+fma"))]
 pub fn gram(rows: &Array2<f64>, weights: &Array1<f64>) -> Array2<f64> {
     let (classes, count) = rows.dim();
-    let (mut product, mut weighted) = (Array2::zeros((classes, classes)), [0.0; BLOCK]);
+    let mut product = Array2::zeros((classes, classes));
+    let mut weighted = vec![0.0; BLOCK.min(count) * classes];
     for from in (0..count).step_by(BLOCK) {
-        let to = count.min(from + BLOCK);
-        if classes >= MANY {
-            let block = rows.slice(s![.., from..to]);
-            let scaled = &block * &weights.slice(s![from..to]).insert_axis(Axis(0));
-            super::linear::add_lower_product(&mut product, &scaled, &block.to_owned());
-            continue;
-        }
-        for (i, line) in lines(rows).enumerate() {
-            for ((weighted, x), weight) in weighted.iter_mut().zip(&line[from..to]).zip(&slice(weights)[from..to]) {
+        let block = from..count.min(from + BLOCK);
+        for (weighted, line) in weighted.chunks_exact_mut(block.len()).zip(lines(rows)) {
+            for ((weighted, x), weight) in
+                weighted.iter_mut().zip(&line[block.clone()]).zip(&slice(weights)[block.clone()])
+            {
                 *weighted = x * weight;
             }
+        }
+        if classes >= MANY {
+            super::linear::add_lower_product(&mut product, &weighted, rows, block);
+            continue;
+        }
+        for (i, weighted) in weighted.chunks_exact(block.len()).take(classes).enumerate() {
             for (j, other) in lines(rows).take(i + 1).enumerate() {
-                product[[i, j]] += total(&other[from..to], &weighted, |a, b| a * b);
+                product[[i, j]] += total(weighted, &other[block.clone()], |a, b| a * b);
             }
         }
     }
@@ -174,7 +177,7 @@ pub fn gram(rows: &Array2<f64>, weights: &Array1<f64>) -> Array2<f64> {
 }
 
 /// For each row, its highest value and the first class that has it.
-#[multiversion(targets("x86_64+avx2+fma"))]
+#[multiversion(targets("x86_64+avx512f+avx512dq+avx512vl", "x86_64+avx2+fma"))]
 pub fn tops(rows: &Array2<f64>) -> (Vec<f64>, Vec<usize>) {
     let (mut values, mut classes) = (vec![f64::MIN; rows.ncols()], vec![0; rows.ncols()]);
     for (class, line) in lines(rows).enumerate() {

@@ -1,16 +1,25 @@
 //! Symmetric matrices: ndarray's arrays, faer's factorisations.
 
+use std::ops::Range;
+
 use faer::linalg::matmul::triangular::{BlockStructure, matmul};
 use faer::linalg::solvers::{DenseSolveCore, Llt, Solve};
 use faer::{Accum, Mat, MatMut, MatRef, Par, Side};
 use ndarray::{Array1, Array2, ArrayView1, Axis};
 
-fn to_faer(matrix: &Array2<f64>) -> Mat<f64> {
-    Mat::from_fn(matrix.nrows(), matrix.ncols(), |i, j| matrix[[i, j]])
+fn view(matrix: &Array2<f64>) -> MatRef<'_, f64> {
+    let (rows, columns) = matrix.dim();
+    let elements = matrix.as_slice_memory_order().expect("matrices are contiguous");
+    match matrix.is_standard_layout() {
+        true => MatRef::from_row_major_slice(elements, rows, columns),
+        false => MatRef::from_column_major_slice(elements, rows, columns),
+    }
 }
 
 fn from_faer(matrix: MatRef<f64>) -> Array2<f64> {
-    Array2::from_shape_fn(matrix.shape(), |(i, j)| matrix[(i, j)])
+    let ((rows, columns), mut copy) = (matrix.shape(), Array2::zeros(matrix.shape()));
+    MatMut::from_row_major_slice_mut(copy.as_slice_mut().expect("it is new"), rows, columns).copy_from(matrix);
+    copy
 }
 
 /// The Cholesky factor of a positive semi-definite matrix.
@@ -19,7 +28,7 @@ pub struct Cholesky(Llt<f64>);
 impl Cholesky {
     /// A matrix that is singular, or that rounding has left indefinite, gets the least ridge that serves.
     pub fn new(matrix: &Array2<f64>) -> Self {
-        let (size, mut ridged) = (matrix.nrows(), to_faer(matrix));
+        let (size, mut ridged) = (matrix.nrows(), view(matrix).transpose().to_owned());
         let scale = matrix.diag().fold(f64::MIN_POSITIVE.sqrt(), |top, &x| top.max(x.abs()));
         let factor = (-14..4).step_by(2).find_map(|power| {
             ridged.llt(Side::Lower).ok().or_else(|| {
@@ -42,7 +51,7 @@ impl Cholesky {
     }
 
     pub fn solve_many(&self, right: &Array2<f64>) -> Array2<f64> {
-        let mut columns = to_faer(right);
+        let mut columns = view(right).to_owned();
         self.0.solve_in_place(&mut columns);
         from_faer(columns.as_ref())
     }
@@ -54,7 +63,7 @@ impl Cholesky {
 
 /// The eigenvalues of a symmetric matrix, and its eigenvectors as columns.
 pub fn eigen(matrix: &Array2<f64>) -> Option<(Array1<f64>, Array2<f64>)> {
-    let found = to_faer(matrix).self_adjoint_eigen(Side::Lower).ok()?;
+    let found = view(matrix).self_adjoint_eigen(Side::Lower).ok()?;
     Some((found.S().column_vector().iter().copied().collect(), from_faer(found.U())))
 }
 
@@ -70,13 +79,11 @@ pub fn covariance_on_simplex(information: &Array2<f64>) -> Array2<f64> {
     free - outer(totals.view(), totals.view()) / totals.sum()
 }
 
-/// Adds the lower triangle of a bᵀ to `sum`. All three are in standard order.
-pub(super) fn add_lower_product(sum: &mut Array2<f64>, a: &Array2<f64>, b: &Array2<f64>) {
-    fn view(matrix: &Array2<f64>) -> MatRef<'_, f64> {
-        MatRef::from_row_major_slice(matrix.as_slice().expect("in standard order"), matrix.nrows(), matrix.ncols())
-    }
+/// Adds the lower triangle of a bᵀ to `sum`, where b is these columns of `rows`, and `a` begins with a matrix like it.
+pub(super) fn add_lower_product(sum: &mut Array2<f64>, a: &[f64], rows: &Array2<f64>, columns: Range<usize>) {
     let (size, whole) = (sum.nrows(), BlockStructure::Rectangular);
-    let sum =
-        MatMut::from_column_major_slice_mut(sum.as_slice_mut().expect("in standard order"), size, size).transpose_mut();
-    matmul(sum, BlockStructure::TriangularLower, Accum::Add, view(a), whole, view(b).transpose(), whole, 1.0, Par::Seq);
+    let a = MatRef::from_row_major_slice(&a[..size * columns.len()], size, columns.len());
+    let b = view(rows).subcols(columns.start, columns.len());
+    let sum = MatMut::from_row_major_slice_mut(sum.as_slice_mut().expect("in standard order"), size, size);
+    matmul(sum, BlockStructure::TriangularLower, Accum::Add, a, whole, b.transpose(), whole, 1.0, Par::Seq);
 }

@@ -9,6 +9,11 @@ use super::linear::Cholesky;
 /// Block principal pivoting (Júdice and Pires, 1994): solve on the free classes, then swap every class
 /// that breaks its condition. Where that stops helping it swaps one at a time, which always ends.
 pub fn minimise(a: &Array2<f64>, b: &Array1<f64>) -> Array1<f64> {
+    minimise_from(a, b, vec![true; b.len()])
+}
+
+/// The same, given a guess of which classes are above zero. At least one must be.
+pub fn minimise_from(a: &Array2<f64>, b: &Array1<f64>, mut free: Vec<bool>) -> Array1<f64> {
     let size = b.len();
     if size == 2 {
         let (curvature, slope) = (a[[0, 0]] - 2.0 * a[[0, 1]] + a[[1, 1]], b[1] - b[0] + a[[0, 0]] - a[[0, 1]]);
@@ -19,13 +24,17 @@ pub fn minimise(a: &Array2<f64>, b: &Array1<f64>) -> Array1<f64> {
     // A constant added to A changes nothing on the simplex, and fills the direction that it rules out.
     let constant = a.diag().fold(f64::MAX, |least, &x| least.min(x)).max(1e-9 * a.diag().sum() / size as f64);
     let tolerance = 1e-12 * b.fold(constant, |top, x| top.max(x.abs()));
-    let (mut free, mut p) = (vec![true; size], Array1::zeros(size));
+    let mut p = Array1::zeros(size);
     let (mut fewest, mut patience) = (usize::MAX, 0);
     for _ in 0..100 + 4 * size.min(100) {
         let chosen: Vec<usize> = (0..size).filter(|&class| free[class]).collect();
-        let entry =
-            |(i, j): (usize, usize)| a[[chosen[i], chosen[j]]] * if i == j { 1.0 + 1e-13 } else { 1.0 } + constant;
-        let factor = Cholesky::new(&Array2::from_shape_fn((chosen.len(), chosen.len()), entry));
+        let mut block = Array2::zeros((chosen.len(), chosen.len()));
+        for (place, (mut line, &class)) in block.rows_mut().into_iter().zip(&chosen).enumerate() {
+            let whole = a.row(class);
+            line.iter_mut().zip(&chosen).for_each(|(entry, &other)| *entry = whole[other] + constant);
+            line[place] += 1e-13 * whole[class];
+        }
+        let factor = Cholesky::new(&block);
         let (loose, unit) =
             (factor.solve(&chosen.iter().map(|&class| b[class]).collect()), factor.solve(&Array1::ones(chosen.len())));
         let level = (1.0 - loose.sum()) / unit.sum();

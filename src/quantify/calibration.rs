@@ -3,7 +3,7 @@
 //! With one floor this is bias-corrected temperature scaling (Alexandari et al., 2020), made safe on
 //! scores of exactly 0. Several floors give a curve, for classifiers that no temperature mends.
 
-use ndarray::{Array1, Array2, Axis, s};
+use ndarray::{Array1, Array2, Axis, aview1, azip, s};
 use rayon::prelude::*;
 
 use super::labelled::Labelled;
@@ -32,19 +32,23 @@ pub struct Scaling {
     floors: &'static [f64],
     /// A slope for each floor, then a bias for each class.
     parameters: Array1<f64>,
+    /// The prior variance of the biases.
+    spread: f64,
 }
 
 impl Calibration {
     /// The candidate with the best BIC, or none if held-out rows show that it hurts.
     pub fn choose(reference: &Labelled) -> Self {
-        let mut rows = reference.clone().thinned((SCORES / reference.classes()).max(4 * reference.classes()));
+        let mut rows = reference
+            .thinned((SCORES / reference.classes()).max(4 * reference.classes()))
+            .unwrap_or_else(|| reference.clone());
         // Weights are scaled to the information held: Kish's size, counted on the rows that the classifier gets wrong.
         let columns = rows.scores.columns().into_iter().zip(&rows.labels);
         let wrong: Array1<f64> = columns.map(|(row, &label)| row.dot(&row) - 2.0 * row[label] + 1.0 + 1e-12).collect();
         rows.weights *= rows.weights.dot(&wrong) / rows.weights.pow2().dot(&wrong);
 
         let (all, penalty) = (rows.clone().binned(), rows.weights.sum().max(1.0).ln() / 2.0);
-        let fits = CANDIDATES.par_iter().map(|floors| Scaling::fit(&all, floors));
+        let fits = CANDIDATES.par_iter().map(|floors| Scaling::flat(floors, all.classes()).fit(&all));
         let scored = fits.map(|fit| (loss(&fit.apply(&all.scores), &all) + penalty * fit.floors.len() as f64, fit));
         let (_, best) = scored.min_by(|a, b| a.0.total_cmp(&b.0)).expect("there are candidates");
 
@@ -53,7 +57,7 @@ impl Calibration {
             rows.select(&(0..rows.rows()).filter(|row| (row % FOLDS == fold) == held).collect::<Vec<_>>()).binned()
         };
         let gain = |fold| {
-            let (fit, held) = (Scaling::fit(&part(fold, false), best.floors), part(fold, true));
+            let (fit, held) = (best.clone().fit(&part(fold, false)), part(fold, true));
             loss(&Self::None.apply(&held.scores), &held) - loss(&fit.apply(&held.scores), &held)
         };
         let gains: Vec<f64> = (0..FOLDS).into_par_iter().map(gain).collect();
@@ -93,28 +97,39 @@ impl Scaling {
         posteriors
     }
 
+    /// Newton stalls on saturated scores, so it starts from flat ones.
+    fn flat(floors: &'static [f64], classes: usize) -> Self {
+        let slope = 1.0 / (1.0 + 0.1 * floors[0].ln().powi(2));
+        Self {
+            floors,
+            parameters: Array1::from_shape_fn(floors.len() + classes, |i| slope * f64::from(i == 0)),
+            spread: 4.0,
+        }
+    }
+
     /// Newton steps on the log loss, with Gaussian priors centred on "change nothing".
     ///
     /// The prior variance of the biases is learned on the way (MacKay, 1992), so a thin reference moves
     /// them only as far as its rows prove.
-    fn fit(rows: &Labelled, floors: &'static [f64]) -> Self {
-        let (slopes, classes) = (floors.len(), rows.classes());
-        let logs: Vec<Array2<f64>> =
-            floors.iter().map(|floor| rows.scores.mapv(|score| (score + floor).ln())).collect();
+    fn fit(self, rows: &Labelled) -> Self {
+        let (floors, slopes, classes) = (self.floors, self.floors.len(), rows.classes());
+
         let centre = Array1::from_shape_fn(slopes + classes, |i| f64::from(i == 0));
-        // Newton stalls on saturated scores, so it starts from flat ones.
-        let mut fit = Self { floors, parameters: &centre / (1.0 + 0.1 * floors[0].ln().powi(2)) };
-        let (mut spread, mut posteriors) = (4.0, fit.apply(&rows.scores));
+        let (mut posteriors, mut fit) = (self.apply(&rows.scores), self);
         for _ in 0..50 {
+            let spread = fit.spread;
             let ridge = Array1::from_shape_fn(slopes + classes, |i| if i < slopes { 1.0 } else { 1.0 / spread });
             let penalty = |fit: &Self| ridge.dot(&(&fit.parameters - &centre).pow2()) / 2.0;
-            let (gradient, hessian) = derivatives(&posteriors, &logs, rows);
+            let (gradient, hessian) = derivatives(&posteriors, floors, rows, spread);
             let gradient = gradient + &ridge * &(&fit.parameters - &centre);
-            let inverse = Cholesky::new(&(hessian + Array2::from_diag(&ridge))).inverse();
-            let (step, level) = (inverse.dot(&gradient), loss(&posteriors, rows) + penalty(&fit));
+            let ((step, trace), level) = (hessian.solve(&gradient), loss(&posteriors, rows) + penalty(&fit));
+            drop(posteriors);
 
-            let trials =
-                (0..30).map(|halvings| Self { floors, parameters: &fit.parameters - &step * 0.5_f64.powi(halvings) });
+            let trials = (0..30).map(|halvings| Self {
+                floors,
+                parameters: &fit.parameters - &step * 0.5_f64.powi(halvings),
+                spread,
+            });
             let mut trials = trials.map(|trial| (trial.apply(&rows.scores), trial));
             let Some(better) = trials.find(|(posteriors, trial)| loss(posteriors, rows) + penalty(trial) <= level)
             else {
@@ -123,12 +138,12 @@ impl Scaling {
             (posteriors, fit) = better;
 
             let left = gradient.dot(&step);
-            if left < 1.0 {
-                let determined = classes as f64 - inverse.diag().slice(s![slopes..]).sum() / spread;
-                let before = spread;
+            if left < (classes as f64 / 2.0).max(1.0) {
+                let determined = classes as f64 - trace / spread;
+
                 // One imagined bias of about 0.3 keeps the variance off zero.
-                spread = (fit.parameters.slice(s![slopes..]).pow2().sum() + 0.1) / (determined + 1.0);
-                if left < 1e-4 * classes as f64 && (spread / before - 1.0).abs() < 0.02 {
+                fit.spread = (fit.parameters.slice(s![slopes..]).pow2().sum() + 0.1) / (determined + 1.0);
+                if left < 1e-4 * classes as f64 && (fit.spread / spread - 1.0).abs() < 0.02 {
                     break;
                 }
             }
@@ -137,26 +152,61 @@ impl Scaling {
     }
 }
 
-/// The gradient and Hessian of the log loss in the slopes and biases.
-fn derivatives(posteriors: &Array2<f64>, logs: &[Array2<f64>], rows: &Labelled) -> (Array1<f64>, Array2<f64>) {
-    let (slopes, classes) = (logs.len(), rows.classes());
-    let (mut gradient, mut hessian) =
-        (Array1::zeros(slopes + classes), Array2::zeros((slopes + classes, slopes + classes)));
-    let (weighted, mass) = (posteriors * &rows.weights, weigh(posteriors, &rows.weights));
-    let centred: Vec<Array2<f64>> = logs.iter().map(|logs| logs - &(logs * posteriors).sum_axis(Axis(0))).collect();
-    for (f, own) in centred.iter().enumerate() {
-        gradient[f] = -(0..rows.rows()).map(|row| rows.weights[row] * own[[rows.labels[row], row]]).sum::<f64>();
-        let scaled = own * &weighted;
-        for (g, other) in centred.iter().enumerate() {
-            hessian[[f, g]] = lines(&scaled).zip(lines(other)).map(|(a, b)| dot(a, b)).sum();
-        }
-        let cross = scaled.sum_axis(Axis(1));
-        hessian.slice_mut(s![f, slopes..]).assign(&cross);
-        hessian.slice_mut(s![slopes.., f]).assign(&cross);
+/// The Hessian of the penalised log loss in the slopes and biases, by blocks.
+struct Hessian {
+    slopes: Array2<f64>,
+    /// A line for each bias and a column for each slope.
+    cross: Array2<f64>,
+    /// The inverse of the biases' block, which with many classes is taken for diagonal.
+    coupled: Option<Array2<f64>>,
+    alone: Array1<f64>,
+}
+
+impl Hessian {
+    /// The Newton step, and the trace of the inverse's block of biases, through the Schur complement.
+    fn solve(&self, gradient: &Array1<f64>) -> (Array1<f64>, f64) {
+        let (of_slopes, of_biases) = gradient.view().split_at(Axis(0), self.slopes.nrows());
+        let (reach, free, trace) = match &self.coupled {
+            Some(inverse) => (inverse.dot(&self.cross), inverse.dot(&of_biases), inverse.diag().sum()),
+            None => (
+                &self.cross / &self.alone.view().insert_axis(Axis(1)),
+                &of_biases / &self.alone,
+                self.alone.recip().sum(),
+            ),
+        };
+        let inverse = Cholesky::new(&(&self.slopes - &self.cross.t().dot(&reach))).inverse();
+        let slopes = inverse.dot(&(&of_slopes - &reach.t().dot(&of_biases)));
+        let biases = free - reach.dot(&slopes);
+        (slopes.into_iter().chain(biases).collect(), trace + (inverse * reach.t().dot(&reach)).sum())
     }
-    gradient.slice_mut(s![slopes..]).assign(&(&mass - &rows.totals()));
-    let shared = if classes <= COUPLED { gram(posteriors, &rows.weights) } else { Array2::zeros((classes, classes)) };
-    let alone = if classes <= COUPLED { mass } else { mass - (weighted * posteriors).sum_axis(Axis(1)) * 0.9 };
-    hessian.slice_mut(s![slopes.., slopes..]).assign(&(Array2::from_diag(&alone) - shared));
-    (gradient, hessian)
+}
+
+/// The gradient of the log loss, and its Hessian with a prior of this `spread` on the biases and of 1 on the slopes.
+fn derivatives(posteriors: &Array2<f64>, floors: &[f64], rows: &Labelled, spread: f64) -> (Array1<f64>, Hessian) {
+    let (slopes, classes, weights) = (floors.len(), rows.classes(), slice(&rows.weights));
+    let (mut logs, mut means) = (Array2::zeros((slopes, rows.rows())), Array2::zeros((slopes, rows.rows())));
+    let (mut square, mut cross) = (Array2::eye(slopes), Array2::zeros((classes, slopes)));
+    let (mut labelled, mut alone) = (Array1::<f64>::zeros(slopes), Array1::zeros(classes));
+    for (class, (scores, line)) in lines(&rows.scores).zip(lines(posteriors)).enumerate() {
+        let (weighted, own) = (&aview1(line) * &rows.weights, rows.class(class));
+        for (f, (mut logs, mut mean)) in logs.rows_mut().into_iter().zip(means.rows_mut()).enumerate() {
+            logs.fill(0.0);
+            let logs = logs.as_slice_mut().expect("lines are contiguous");
+            add_logs(logs, scores, floors[f], 1.0);
+            azip!((mean in &mut mean, log in &*logs, posterior in line) *mean += log * posterior);
+            labelled[f] += dot(&logs[own.clone()], &weights[own.clone()]);
+        }
+        square += &gram(&logs, &weighted);
+        cross.row_mut(class).assign(&weigh(&logs, &weighted));
+        alone[class] = weighted.sum() - 0.9 * dot(slice(&weighted), line) + 1.0 / spread;
+    }
+    for (mut cross, mean) in cross.columns_mut().into_iter().zip(means.rows()) {
+        cross -= &weigh(posteriors, &(&mean * &rows.weights));
+    }
+    let mass = weigh(posteriors, &rows.weights);
+    let coupled = (classes <= COUPLED).then(|| {
+        Cholesky::new(&(Array2::from_diag(&(&mass + 1.0 / spread)) - gram(posteriors, &rows.weights))).inverse()
+    });
+    let gradient = (weigh(&means, &rows.weights) - labelled).into_iter().chain(mass - rows.totals()).collect();
+    (gradient, Hessian { slopes: square - gram(&means, &rows.weights), cross, coupled, alone })
 }

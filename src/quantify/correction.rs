@@ -82,11 +82,14 @@ impl Corrector {
         let size = kish(raw.weights.iter().copied());
         let (posteriors, weights) = (calibrate(&raw.scores), &raw.weights * (size / raw.weights.sum()));
         let prior = weigh(&posteriors, &weights) / size;
-        let spread = (&posteriors - &prior.view().insert_axis(Axis(1))).pow2().sum_axis(Axis(0)) + 1e-12;
+        let departures = posteriors.rows().into_iter().zip(&prior).map(|(line, &mean)| (&line - mean).pow2());
+        let spread = departures.fold(Array1::from_elem(weights.len(), 1e-12), |sum, each| sum + each);
+        drop(posteriors);
         let prior_size = size * weights.dot(&spread) / weights.pow2().dot(&spread);
 
         let raw = Labelled { weights, ..raw }.binned();
-        let rows = Labelled { scores: calibrate(&raw.scores), ..raw.clone() };
+        let rows =
+            Labelled { scores: calibrate(&raw.scores), labels: raw.labels.clone(), weights: raw.weights.clone() };
         let bins = Bins::fit(&raw, &rows.scores);
         let (row_bins, within) = (bins.of(&raw.scores, &rows.scores), rows.within());
         let mut histograms = Array2::zeros((rows.classes(), bins.count()));

@@ -103,6 +103,10 @@ impl Experiment {
         let (shape, multilabel) = (Shape::new(self.task, test.classes()), self.task == Task::Multilabel);
         let version = &*models.versions().last().expect("there is a version").0;
         let drawer = Drawer::new(self, test);
+        let raw_and_adjusted = |rows: &[usize], shares: &[f64]| {
+            let raw: Vec<_> = rows.iter().map(|&row| test.scores(row)).collect();
+            [raw.concat(), models.adjust(version, &raw, shares)]
+        };
         let trial = |number: usize| {
             let rows = drawer.draw(number, &mut seeded(self.seed.wrapping_mul(1 << 32).wrapping_add(number as u64)));
             let summary = summarise(test, shape, Some(&rows).filter(|rows| !rows.is_empty())?);
@@ -110,10 +114,9 @@ impl Experiment {
             let briers = (number < ADJUSTED.0).then(|| {
                 let rows: Vec<usize> =
                     rows.iter().copied().step_by((rows.len() * test.classes()).div_ceil(ADJUSTED.1)).collect();
-                let raw = rows.iter().map(|&row| (test.scores(row).to_vec(), test.labels(row)));
-                let adjusted =
-                    raw.clone().map(|(scores, labels)| (models.adjust(version, &scores, &estimate.prevalence), labels));
-                [Brier::of(raw, multilabel), Brier::of(adjusted, multilabel)]
+                let labels = rows.iter().map(|&row| test.labels(row));
+                raw_and_adjusted(&rows, &estimate.prevalence)
+                    .map(|scores| Brier::of(scores.chunks(test.classes()).zip(labels.clone()), multilabel))
             });
             tick();
             Some((true_shares(test, &rows), estimate, briers))
@@ -127,11 +130,12 @@ impl Experiment {
             estimates: estimate.methods.clone(),
         };
         let briers = |which: usize| Brier::mean(trials.iter().filter_map(|trial| Some(trial.2?[which])));
-        let shown = (0..test.rows()).step_by((test.rows() * test.classes()).div_ceil(1 << 18).max(1));
-        let raw = shown.map(|row| (test.scores(row).to_vec(), test.labels(row), test.weight(row)));
-        let calibrated =
-            raw.clone().map(|(scores, labels, weight)| (models.adjust(version, &scores, &usual), labels, weight));
+        let shown: Vec<_> = (0..test.rows()).step_by((test.rows() * test.classes()).div_ceil(1 << 18).max(1)).collect();
         let lone = (test.classes() == 2 && !multilabel).then_some(positive);
+        let [raw, calibrated] = raw_and_adjusted(&shown, &usual).map(|scores| {
+            let rows = scores.chunks(test.classes()).zip(&shown);
+            reliability(rows.map(|(scores, &row)| (scores, test.labels(row), test.weight(row))), lone)
+        });
         Evaluation {
             methods: trials
                 .first()
@@ -142,7 +146,7 @@ impl Experiment {
             samples: trials.iter().map(sample).collect(),
             before: briers(0),
             after: briers(1),
-            reliability: Reliability { raw: reliability(raw, lone), calibrated: reliability(calibrated, lone) },
+            reliability: Reliability { raw, calibrated },
             from_events: trials.iter().map(|trial| trial.1.from_events).sum::<f64>() / trials.len() as f64,
         }
     }

@@ -85,9 +85,10 @@ impl Labelled {
     }
 
     /// About `limit` rows at most. Rare classes stay whole; the others are sampled and weighted up.
-    pub fn thinned(self, limit: usize) -> Self {
+    /// `None` if there are no more than that.
+    pub fn thinned(&self, limit: usize) -> Option<Self> {
         if self.rows() <= limit {
-            return self;
+            return None;
         }
         let sizes: Vec<usize> = (0..self.classes()).map(|class| self.class(class).len()).collect();
         let fair = limit as f64 / 2.0 / self.classes() as f64;
@@ -99,7 +100,7 @@ impl Labelled {
         let mut kept = self.select(&(0..self.rows()).filter(drawn).collect::<Vec<_>>());
         let growth = self.totals() / kept.totals();
         kept.weights.iter_mut().zip(&kept.labels).for_each(|(weight, &label)| *weight *= growth[label]);
-        kept
+        Some(kept)
     }
 
     /// With two classes, one row for each class and histogram bin, at the mean of those that it stands for.

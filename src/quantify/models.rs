@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use itertools::Itertools;
-use ndarray::{Array1, array};
+use itertools::{Itertools, izip};
+use ndarray::{Array1, Array2, array};
 use rayon::prelude::*;
 
 use super::adjust::Hits;
@@ -405,20 +405,19 @@ impl Models {
         (0..self.newest().quantifiers.len()).filter_map(of_problem).collect()
     }
 
-    /// One event's scores, calibrated and moved to these shares.
-    pub fn adjust(&self, version: &str, scores: &[f64], shares: &[f64]) -> Vec<f64> {
+    /// Events' scores, calibrated and moved to these shares: those of each event in turn.
+    pub fn adjust(&self, version: &str, rows: &[&[f64]], shares: &[f64]) -> Vec<f64> {
         let quantifiers = &self.of(version).unwrap_or(self.newest()).quantifiers;
-        let moved = |quantifier: &Quantifier, scores: Array1<f64>, shares| {
-            quantifier.adjust(&scores.insert_axis(ndarray::Axis(1)), &shares)
-        };
-        if !self.multilabel {
-            return moved(&quantifiers[0], scores.to_vec().into(), shares.to_vec().into()).into_iter().collect();
+        let mut lines = Array2::from_shape_fn((shares.len(), rows.len()), |(class, row)| rows[row][class]);
+        if self.multilabel {
+            for (mut line, quantifier, share) in izip!(lines.rows_mut(), quantifiers, shares) {
+                let pairs = Array2::from_shape_fn((2, rows.len()), |(class, row)| [1.0 - line[row], line[row]][class]);
+                line.assign(&quantifier.adjust(&pairs, &array![1.0 - share, *share]).row(1));
+            }
+        } else {
+            lines = quantifiers[0].adjust(&lines, &shares.to_vec().into());
         }
-        let each = quantifiers.iter().zip(scores).zip(shares);
-        each.map(|((quantifier, score), share)| {
-            moved(quantifier, array![1.0 - score, *score], array![1.0 - share, *share])[[1, 0]]
-        })
-        .collect()
+        lines.t().iter().copied().collect()
     }
 
     /// Runs the estimator on labelled events of known versions. Returns its error, and the variance that

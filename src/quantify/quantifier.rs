@@ -133,7 +133,8 @@ impl Quantifier {
         let means = all.class_sums(&within);
 
         // Every window goes over the rows of three or more classes, so their number is bounded.
-        let rows = if classes == 2 { all } else { all.thinned(((1 << 20) / classes).clamp(20_000, 65_536)) };
+        let rows =
+            (classes > 2).then(|| all.thinned(((1 << 20) / classes).clamp(20_000, 65_536))).flatten().unwrap_or(all);
         let calibrated = estimation.calibration == Calibrate::Auto;
         let calibration = if calibrated { Calibration::choose(&rows) } else { Calibration::None };
         let order = match (estimation.task, estimation.tau) {

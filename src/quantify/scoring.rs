@@ -80,12 +80,12 @@ fn tally(bins: &mut [Bin; BINS], score: f64, happened: bool, weight: f64) {
 
 impl Brier {
     /// Of rows of scores with their true labels, as a mean over rows and classes.
-    pub fn of<'a>(rows: impl Iterator<Item = (Vec<f64>, &'a [u16])>, multilabel: bool) -> Self {
+    pub fn of<'a, 'b>(rows: impl Iterator<Item = (&'a [f64], &'b [u16])>, multilabel: bool) -> Self {
         let (mut bins, mut cells, mut squares, mut right) = (Vec::new(), 0.0, 0.0, 0.0);
         for (scores, labels) in rows {
             bins.resize(scores.len(), [Bin::default(); BINS]);
             let is_true = |class: usize| labels.contains(&(class as u16));
-            let decided_right = is_true(decision(&scores));
+            let decided_right = is_true(decision(scores));
             for (class, &score) in scores.iter().enumerate() {
                 tally(&mut bins[class], score, is_true(class), 1.0);
                 (cells, squares) = (cells + 1.0, squares + (score - f64::from(is_true(class))).powi(2));
@@ -115,7 +115,7 @@ pub struct Point {
 }
 
 /// How often a class is true at each level of its score: of one class, or of all together.
-pub fn reliability<'a>(rows: impl Iterator<Item = (Vec<f64>, &'a [u16], f64)>, only: Option<usize>) -> Vec<Point> {
+pub fn reliability<'a, 'b>(rows: impl Iterator<Item = (&'a [f64], &'b [u16], f64)>, only: Option<usize>) -> Vec<Point> {
     let mut bins = [Bin::default(); BINS];
     for (scores, labels, weight) in rows {
         for (class, &score) in scores.iter().enumerate().filter(|(class, _)| only.is_none_or(|only| only == *class)) {

@@ -7,7 +7,7 @@ use ndarray::{Array1, Array2};
 
 use crate::numeric::kernels::{gram, log_sum, mix, slice, weigh};
 use crate::numeric::linear::outer;
-use crate::numeric::simplex::minimise;
+use crate::numeric::simplex::minimise_from;
 
 const EM_PASSES: usize = 3;
 const NEWTON_STEPS: usize = 200;
@@ -58,7 +58,8 @@ impl Likelihood<'_> {
         };
 
         let mut shares = Array1::from_elem(classes, 1.0 / classes as f64);
-        for _ in 0..EM_PASSES {
+        // With many classes a pass costs little beside a Newton step, and shows which shares are zero.
+        for _ in 0..EM_PASSES + classes / 16 {
             shares = &shares * &slope(&self.mixture(&shares)) * (1.0 - 1e-9) + 1e-9 / classes as f64;
         }
         let mut mixture = self.mixture(&shares);
@@ -75,9 +76,11 @@ impl Likelihood<'_> {
                 penalty.into_iter().for_each(|penalty| hessian += penalty);
             }
             last_gap = gap;
+            let (least, mean) = (1e-3 / classes as f64, gradient.dot(&shares));
+            let free = shares.iter().zip(&gradient).map(|(&share, &slope)| share > least || slope > mean).collect();
 
             // Stopping short of the boundary keeps every row's likelihood above zero.
-            let step = (minimise(&hessian, &(hessian.dot(&shares) + gradient)) - &shares) * (1.0 - 1e-6);
+            let step = (minimise_from(&hessian, &(hessian.dot(&shares) + gradient), free) - &shares) * (1.0 - 1e-6);
             let change = self.mixture(&step);
             let trials = (0..40)
                 .map(|halvings| 0.5_f64.powi(halvings))

@@ -8,7 +8,6 @@ use crate::engine::board::{Board, SeriesBoard};
 use crate::kafka::vitals::{Readings, Tally, Vitals};
 use crate::model::event::Reason;
 use crate::model::record::{Direction, ShiftKind};
-use crate::model::series::Series;
 
 const SHIFT: Family = ("shift_active", "1 while a shift fires.");
 
@@ -128,15 +127,12 @@ fn results(out: &mut Exposition, board: &Board) {
         {
             let mut movements = status.firing.iter().filter_map(|shift| shift.movement);
             let firing = movements.any(|movement| (movement.class, movement.direction) == (class, direction));
-            // Zeros for every class of every segment would be most of the scrape.
-            if firing || *series == Series::All {
-                out.add(
-                    SHIFT,
-                    &labels,
-                    &[("kind", "prior"), ("class", &classes[class]), ("direction", direction.word())],
-                    firing.into(),
-                );
-            }
+            out.add(
+                SHIFT,
+                &labels,
+                &[("kind", "prior"), ("class", &classes[class]), ("direction", direction.word())],
+                firing.into(),
+            );
         }
     }
 }

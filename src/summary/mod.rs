@@ -13,7 +13,7 @@ mod total;
 use serde::{Deserialize, Serialize};
 
 pub use self::audit::{AuditRow, Audits};
-use self::counts::Counts;
+pub use self::counts::Counts;
 use self::histogram::Histogram;
 pub use self::histogram::rank;
 pub use self::observation::Observation;
@@ -67,6 +67,17 @@ impl Summary {
             sample: (shape.histograms() == 0).then(|| Box::new(Sample::new(shape.width()))),
             audits: Audits::default(),
         }
+    }
+
+    /// An empty summary that will be merged into one with these counts, and so can keep fewer rows.
+    pub fn following(shape: Shape, earlier: &Counts) -> Self {
+        let mut summary = Self::new(shape);
+        summary.sample.iter_mut().for_each(|sample| sample.expect(earlier));
+        summary
+    }
+
+    pub fn counts(&self) -> &Counts {
+        &self.counts
     }
 
     /// Counts an event. `origin` is a well-mixed hash of where it was read.

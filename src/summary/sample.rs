@@ -44,6 +44,11 @@ impl Sample {
         counts.decisions.iter().map(|count| (rate(count) * EVERY as f64) as u64).collect()
     }
 
+    /// Keeps only the rows that would survive a merge with the events of these counts.
+    pub fn expect(&mut self, counts: &Counts) {
+        self.thresholds = self.thresholds(counts);
+    }
+
     #[inline]
     pub fn add(&mut self, counts: &Counts, scores: &[f64], decided: usize, hash: u32) {
         if self.thresholds.get(decided).is_none_or(|&threshold| u64::from(hash) < threshold) {
@@ -89,7 +94,8 @@ impl Sample {
 
     pub fn prune(&mut self, counts: &Counts) {
         if counts.events > self.cap as u64 {
-            let (all, thresholds) = (self.take(), self.thresholds(counts));
+            let (mut all, mut thresholds) = (self.take(), self.thresholds(counts));
+            thresholds.iter_mut().zip(all.thresholds.drain(..)).for_each(|(new, old)| *new = old.min(*new));
             self.extend(&all, &thresholds);
             (self.thresholds, self.pruned_to) = (thresholds, self.rows());
         }

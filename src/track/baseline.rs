@@ -3,6 +3,7 @@
 //! A learned baseline is a weighted mean that stops moving once it is precise, and while evidence of a
 //! shift builds, so it cannot follow a creep. On a wobbly stream it never is precise, and then forgets.
 
+use itertools::izip;
 use serde::{Deserialize, Serialize};
 
 use super::reading::Reading;
@@ -21,6 +22,8 @@ struct Slot {
     /// The mean share of each class, and the effective events behind it.
     means: Vec<f64>,
     sizes: Vec<f64>,
+    /// The mean lean of those panes.
+    leans: Vec<f64>,
     /// The panes in the mean.
     visits: f64,
 }
@@ -39,6 +42,7 @@ pub struct Baseline {
 #[derive(Clone, Copy, Debug)]
 pub struct Expectation {
     pub share: f64,
+    pub lean: f64,
     /// `min_effect` at that share.
     pub effect: f64,
     /// The variance of the baseline from sampling, and from wobble.
@@ -59,8 +63,12 @@ impl Expectation {
 
 impl Baseline {
     pub fn new(rules: &Rules, fixed: Option<Vec<f64>>, reference: &[f64]) -> Self {
-        let slot =
-            Slot { means: fixed.clone().unwrap_or(reference.into()), sizes: vec![0.0; reference.len()], visits: 0.0 };
+        let slot = Slot {
+            means: fixed.clone().unwrap_or(reference.into()),
+            sizes: vec![0.0; reference.len()],
+            leans: vec![0.0; reference.len()],
+            visits: 0.0,
+        };
         let wobbles = vec![Wobble::new(rules.pane); reference.len()];
         Self { learning: fixed.is_none(), fixed, slots: vec![slot; rules.slots], wobbles, since: None }
     }
@@ -71,7 +79,7 @@ impl Baseline {
     }
 
     pub fn shares(&self, slot: usize) -> Vec<f64> {
-        let Slot { means, sizes, visits } = &self.slots[slot];
+        let Slot { means, sizes, visits, .. } = &self.slots[slot];
         lifted(
             means
                 .iter()
@@ -80,9 +88,13 @@ impl Baseline {
         )
     }
 
+    pub fn leans(&self, slot: usize) -> &[f64] {
+        &self.slots[slot].leans
+    }
+
     /// `reference_noise` is by how much each class may be misread, which a fixed baseline does not share.
     pub fn expect(&self, rules: &Rules, slot: usize, reference_noise: &[f64]) -> Vec<Expectation> {
-        let Slot { sizes, visits, .. } = &self.slots[slot];
+        let Slot { sizes, leans, visits, .. } = &self.slots[slot];
         // A slot's visits are one block in each season.
         let seasons =
             if rules.slots > 1 { (visits * rules.pane * rules.slots as f64 / rules.season).max(1.0) } else { 1.0 };
@@ -92,6 +104,7 @@ impl Baseline {
         };
         let expect = |(class, share): (usize, f64)| Expectation {
             share,
+            lean: leans[class],
             effect: rules.min_effect.at(share),
             noise: if self.fixed.is_some() { reference_noise[class] } else { 1.0 / (sizes[class] + 1.0) },
             drift: self.wobbles[class].over(visits / seasons) / seasons,
@@ -127,9 +140,10 @@ impl Baseline {
         if self.learning || (calm && imprecise) {
             let keep = 1.0 - 1.0 / (MEMORY / rules.pane / rules.slots as f64).max(16.0);
             slot.visits = keep * slot.visits + 1.0;
-            for ((mean, size), reading) in slot.means.iter_mut().zip(&mut slot.sizes).zip(readings) {
+            for (mean, lean, size, reading) in izip!(&mut slot.means, &mut slot.leans, &mut slot.sizes, readings) {
                 *size = keep * *size + reading.size;
                 *mean += reading.size / *size * (reading.share - *mean);
+                *lean += reading.size / *size * (reading.lean - *lean);
             }
         }
 
@@ -155,8 +169,9 @@ impl Baseline {
     }
 
     /// Multiplies every slot's shares by `factors`, which are known from `sizes` effective events.
-    pub fn adopt(&mut self, factors: &[f64], sizes: &[f64]) {
+    pub fn adopt(&mut self, factors: &[f64], sizes: &[f64], leans: &[f64]) {
         for slot in 0..self.slots.len() {
+            self.slots[slot].leans = leans.into();
             self.slots[slot].means =
                 lifted(self.shares(slot).iter().zip(factors).map(|(share, factor)| (share * factor, 1e-9)));
             self.slots[slot].sizes.iter_mut().zip(sizes).for_each(|(size, known)| *size = size.min(*known).max(1e-9));

@@ -24,9 +24,10 @@ struct Run {
     began: Millis,
     evidence: f64,
     weight: f64,
-    /// Each weighted: the share less the expected one, and the expected one.
-    change: f64,
+    /// Each weighted: the expected share; and as users see them, the expected share and the one that was read.
     expected: f64,
+    from: f64,
+    to: f64,
     panes: f64,
     events: f64,
 }
@@ -84,16 +85,16 @@ impl PriorDetector {
                 let run = slot.get_or_insert(Run { began: start, ..Run::default() });
                 let weight = trust * reading.size;
                 (run.evidence, run.weight) = (run.evidence + gained, run.weight + weight);
-                (run.change, run.expected) =
-                    (run.change + weight * (reading.share - expected.share), run.expected + weight * expected.share);
+                run.expected += weight * expected.share;
+                run.from += weight * (expected.share + expected.lean);
+                run.to += weight * (reading.share + reading.lean);
                 (run.panes, run.events) = (run.panes + 1.0, run.events + events);
                 slot.take_if(|run| run.evidence <= 0.0);
                 let Some(run) = slot.filter(|run| run.events >= EVENTS) else { continue };
 
                 // Wobble that lasts does not average out over a run, so the variance of the run's mean discounts it.
                 let lasting = (wobble.over(run.panes) - expected.wobble / run.panes).max(0.0) + expected.drift;
-                let from = run.expected / run.weight;
-                let discount = 1.0 + run.weight * lasting * expected.scale(from);
+                let discount = 1.0 + run.weight * lasting * expected.scale(run.expected / run.weight);
                 // A test that gains under a nat a pane has that many fewer chances to err (Siegmund, 1985).
                 let gain = (run.weight / run.panes * (step / unit).powi(2) / 2.0 / discount)
                     .clamp((-threshold / 3.0).exp(), 1.0)
@@ -102,8 +103,8 @@ impl PriorDetector {
                 let limit = (threshold + gain.ln()) / (1.0 + edge / step).min(1.15);
                 let strength = run.evidence / discount / limit;
                 if strongest.is_none_or(|strongest| strength > strongest.strength) {
-                    let movement =
-                        Movement { class, direction, from, to: (from + run.change / run.weight).clamp(0.0, 1.0) };
+                    let [from, to] = [run.from, run.to].map(|sum| (sum / run.weight).clamp(0.0, 1.0));
+                    let movement = Movement { class, direction, from, to };
                     strongest = Some(Suspicion { strength, began: run.began, movement });
                 }
             }

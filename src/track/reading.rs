@@ -12,6 +12,9 @@ use crate::quantify::evidence::Evidence;
 pub struct Reading {
     pub share: f64,
     pub size: f64,
+    /// `auto`'s answer less the likelihood's, on a stream that is known to drift. Tests go by the
+    /// likelihood; users see it with this added, so that it matches the windows.
+    pub lean: f64,
 }
 
 /// The pane's likelihood as one class moves alone, the others keeping the proportions of `level`.
@@ -59,14 +62,15 @@ impl Reader {
     }
 
     pub fn read(&mut self, slopes: &Slopes) -> Vec<Reading> {
-        let Evidence { events, weights, likeliest, .. } = slopes.evidence;
+        let Evidence { events, weights, likeliest, lean, .. } = slopes.evidence;
         let mut weighted = Vec::with_capacity(weights.len());
         let read = |(class, efficiency): (usize, &mut f64)| {
             let (level, line) = (slopes.level[class], slopes.line(class));
             let (unit, size) = (spread(level).powi(2), events * *efficiency);
             weighted.clear();
             weighted.extend(line.iter().zip(slice(weights)).map(|(slope, weight)| slope * weight));
-            let step = Reading { share: level + dot(slice(weights), line) * unit / size, size };
+            let lean = lean.as_ref().map_or(0.0, |lean| lean[class]);
+            let step = Reading { share: level + dot(slice(weights), line) * unit / size, size, lean };
 
             // Learned after use, so that it does not bias the step. It remembers about 30 members of the class.
             let seen = (dot(&weighted, line) * unit / events).max(1e-3);
@@ -75,7 +79,7 @@ impl Reader {
             // Clear of the boundary, the converged estimate is better after a jump.
             match likeliest.as_ref().map(|(shares, variances)| (shares[class], variances[class])) {
                 Some((share, variance)) if share.min(1.0 - share) > 5.0 * variance.sqrt() => {
-                    Reading { share, size: spread(share).powi(2) / variance }
+                    Reading { share, size: spread(share).powi(2) / variance, lean }
                 }
                 _ => step,
             }

@@ -32,7 +32,7 @@ pub struct Tracker {
     alerts: BTreeMap<ShiftKind, Alert>,
     /// The share of events that each reference was reading when the baseline last allowed for a change.
     references: BTreeMap<Arc<str>, f64>,
-    /// `auto` less the likelihood's answer, lately. Added to all that users see, so that it matches the windows.
+    /// The recent mean of the readings' leans, which the trend shows.
     lean: Vec<f64>,
     slot: usize,
 }
@@ -51,6 +51,10 @@ struct Pane<'a> {
 
 fn largest(evidence: &Evidence) -> &Lens {
     evidence.lenses.iter().max_by(|a, b| a.events.total_cmp(&b.events)).expect("evidence has a lens")
+}
+
+fn shown(shares: &[f64], leans: &[f64]) -> Vec<f64> {
+    lifted(shares.iter().zip(leans).map(|(share, lean)| (share + lean, 0.0)))
 }
 
 impl Tracker {
@@ -161,7 +165,7 @@ impl Tracker {
         })?;
         if state == ShiftState::Adopted {
             let (factors, sizes) = self.alerts[&kind].level();
-            baseline.adopt(&factors, &sizes);
+            baseline.adopt(&factors, &sizes, &self.lean);
             self.alerts.values_mut().for_each(Alert::rebase);
             self.scores.take_if(|_| kind == ShiftKind::Scores);
         }
@@ -207,9 +211,8 @@ impl Tracker {
             strength = strongest.map_or(0.0, |suspicion| suspicion.strength);
             // While the scores look changed, it waits to see which kind of shift this is.
             alert = strongest.filter(|_| strength > 1.0 && !scores.suspect).map(|suspicion| {
-                let Movement { class, direction, from, to } = suspicion.movement;
-                let shown = |share: f64| (share + self.lean[class]).clamp(0.0, 1.0);
-                let movement = Movement { class: label.unwrap_or(class), direction, from: shown(from), to: shown(to) };
+                let class = suspicion.movement.class;
+                let movement = Movement { class: label.unwrap_or(class), ..suspicion.movement };
                 Alert::new(firing(suspicion.began, Some(movement)), Some(class), classes)
             });
         }
@@ -221,16 +224,14 @@ impl Tracker {
         Some(shift)
     }
 
-    fn shown(&self, shares: &[f64]) -> Vec<f64> {
-        lifted(shares.iter().zip(&self.lean).map(|(share, lean)| (share + lean, 0.0)))
-    }
-
     pub fn trend(&self) -> Vec<f64> {
-        self.shown(&self.trend.level)
+        shown(&self.trend.level, &self.lean)
     }
 
     pub fn baseline(&self) -> Vec<f64> {
-        self.baseline.as_ref().map_or_else(|| self.trend(), |baseline| self.shown(&baseline.shares(self.slot)))
+        self.baseline
+            .as_ref()
+            .map_or_else(|| self.trend(), |baseline| shown(&baseline.shares(self.slot), baseline.leans(self.slot)))
     }
 
     pub fn is_learning(&self) -> bool {

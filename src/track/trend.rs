@@ -65,7 +65,7 @@ fn interact(bank: &mut [Filter], stay: f64) {
     }
 }
 
-fn observe(bank: &mut [Filter], Reading { share, size }: Reading, level: f64, part: f64, gap: f64) {
+fn observe(bank: &mut [Filter], Reading { share, size, .. }: Reading, level: f64, part: f64, gap: f64) {
     let unit = spread(level).powi(2);
     // Judged by the noise half-way to the reading, one member of a rare class is not a jump.
     let judged = unit.max(spread(((level + share) / 2.0).clamp(0.0, 1.0)).powi(2)) / size;

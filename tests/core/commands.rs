@@ -68,6 +68,50 @@ fn adjusted_scores_average_to_the_prevalence() {
 }
 
 #[test]
+fn no_output_takes_the_place_of_an_input() {
+    let folder = tempfile::tempdir().unwrap();
+    let config = "[monitors.m]\nreference = 'refs/{version}.csv'\nversion_field = 'model'\nwindows = ['1m']\n";
+    let rows = format!("ts,model,label,p_a,p_b\n{}", "1798884000,v1,a,0.8,0.2\n1798884001,v1,b,0.3,0.7\n".repeat(20));
+    let inputs = [("my.toml", config), ("refs/v1.csv", &rows), ("events/part.csv", &rows)];
+    for (name, text) in inputs {
+        let path = folder.path().join(name);
+        std::fs::create_dir_all(path.parent().unwrap()).and_then(|()| std::fs::write(path, text)).unwrap();
+    }
+    for output in ["my.toml", "./refs/v1.csv", "events/part.csv", "events/new.csv"] {
+        for command in ["replay events --shifts", "replay events --adjusted", "evaluate --test events --report"] {
+            assert_fails(&run(folder.path(), &format!("{command} {output} --config my.toml")), 2, &["would change"]);
+        }
+    }
+    assert_fails(&run(folder.path(), "replay events --config my.toml --shifts out --report out"), 2, &["would change"]);
+    inputs
+        .iter()
+        .for_each(|(name, text)| assert_eq!(std::fs::read_to_string(folder.path().join(name)).unwrap(), *text));
+    assert_fails(&run(folder.path(), "replay events --config my.toml --shifts out"), 0, &[]);
+}
+
+#[test]
+fn a_filter_on_a_header_reads_the_column_of_its_name() {
+    let folder = tempfile::tempdir().unwrap();
+    let replay = |filter: &str| {
+        run(
+            folder.path(),
+            &format!("replay FLIGHTS/events.parquet --reference FLIGHTS/reference.parquet --where {filter}"),
+        )
+    };
+    assert_eq!(replay("header:origin=JFK").stdout, replay("origin=JFK").stdout);
+    assert_fails(&replay("header:model=v2"), 0, &["no column `model`"]);
+}
+
+#[test]
+fn a_binary_encoding_needs_its_schema() {
+    let folder = tempfile::tempdir().unwrap();
+    let config =
+        "[monitors.m]\ntopic = 't'\nwindows = ['1m']\ntraining_prior = { a = 0.5, b = 0.5 }\nencoding = 'avro'\n";
+    std::fs::write(folder.path().join("priorwatch.toml"), config).unwrap();
+    assert_fails(&run(folder.path(), "check --offline"), 2, &["avro needs a `schema` file or a `[registry]`"]);
+}
+
+#[test]
 fn a_long_file_in_time_order_loses_nothing_to_the_row_budget() {
     let folder = tempfile::tempdir().unwrap();
     let row = |(i, (s, label)): (usize, &(Vec<f64>, usize))| {

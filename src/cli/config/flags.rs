@@ -26,13 +26,17 @@ const SETTINGS: [(&str, &str, &str); 42] = [
     ("time_format", "FORMAT", "auto, day-first, month-first, s, ms, us, ns or a strptime pattern [default: auto]"),
     ("timezone", "ZONE", "Where windows align, and where times without an offset are [default: UTC]"),
     ("where", "PATH=VALUE", "Keep only the events that match; repeat for more"),
-    ("label", "PATH", "The reference's true class [default: label]"),
+    ("label", "PATH", "The reference's true class [default: label or labels]"),
     ("weight", "PATH", "The reference's sampling weights"),
     ("version_field", "PATH", "Where the model version is; --reference then holds {version}"),
     ("classes", "A,B,..", "Names and order of the classes [default: the reference's]"),
     ("positive", "CLASS", "The class that a lone score speaks of [default: the last]"),
     ("task", "TASK", "single, ordinal or multilabel [default: single]"),
-    ("method", "METHOD", "The headline estimate: auto, sld, acc, pacc, cc or pcc [default: auto]"),
+    (
+        "method",
+        "METHOD",
+        "The headline estimate: auto, sld, acc, pacc, cc, pcc, o-sld, o-acc or o-pacc [default: auto]",
+    ),
     ("calibration", "MODE", "auto, or none for textbook SLD [default: auto]"),
     ("confidence", "LEVEL", "Of the intervals [default: 0.95]"),
     (
@@ -73,7 +77,7 @@ fn flag(key: &str) -> String {
 /// A monitor as the command line describes it: by flags, by a configuration, or by flags over one.
 #[derive(Clone, Debug, Default)]
 pub struct MonitorFlags {
-    config: Option<PathBuf>,
+    pub config: Option<PathBuf>,
     monitor: Option<String>,
     settings: Map<String, Value>,
 }

@@ -25,6 +25,8 @@ pub enum ScoreSource {
     Prefixed,
     /// Top-level fields named by the bare class.
     Bare,
+    /// They are not read.
+    Nowhere,
 }
 
 /// What a value other than a score is for.
@@ -75,7 +77,7 @@ impl Plan {
         match &source {
             ScoreSource::Usual => plan.node(&Path::field("scores")).scores = true,
             ScoreSource::At(path) => plan.node(path).scores = true,
-            ScoreSource::Prefixed | ScoreSource::Bare => {}
+            ScoreSource::Prefixed | ScoreSource::Bare | ScoreSource::Nowhere => {}
         }
 
         let or_usual = |path: &Option<Path>, usual: &[&str]| match path {

@@ -127,6 +127,17 @@ impl EventReader {
         }
     }
 
+    /// How many scores an event has, and how many words: its segments and its version, unless it has neither.
+    pub fn widths(&self) -> (usize, usize) {
+        let worded = !self.layout.segments.is_empty() || self.layout.version.is_some();
+        (self.scores.len(), if worded { self.layout.segments.len() + 1 } else { 0 })
+    }
+
+    /// The time of the record that was just walked, if it has a sound one.
+    pub fn event_time(&self) -> Option<Millis> {
+        self.parts.time.as_ref()?.1.as_ref().ok().copied()
+    }
+
     /// Hands over each event of the record that was just walked.
     #[inline]
     pub fn finish(&mut self, mut each: impl FnMut(Decoded)) {
@@ -314,7 +325,7 @@ impl EventReader {
             ScoreSource::Bare => {
                 self.classes.find(name).map(|class| Spot::Named { row: 0, class: class as u16, nullable: false })
             }
-            ScoreSource::At(_) => None,
+            ScoreSource::At(_) | ScoreSource::Nowhere => None,
         };
         score.map(Place::Scores).or_else(|| {
             let label = name.strip_prefix(b"y_").or_else(|| name.strip_prefix(b"Y_"));
@@ -346,7 +357,8 @@ impl Sink for EventReader {
         match at {
             Place::Node { node, row } => {
                 let here = &self.plan.nodes[node as usize];
-                match here.fields.iter().find(|(field, _)| **field == *name) {
+                // Names are short, and a call to compare them costs more than this loop.
+                match here.fields.iter().find(|(field, _)| field.len() == name.len() && field.iter().eq(name)) {
                     Some(&(_, node)) => Some(Place::Node { node, row }),
                     None if here.scores => self.shapes.field(Spot::Top { row }, name).map(Place::Scores),
                     None if node == PAYLOAD => self.top_field(name),

@@ -67,9 +67,7 @@ impl Expected {
         scores.iter_mut().for_each(|score| *score = score.min(1.0));
 
         if self.exclusive {
-            if whole {
-                rescale(scores);
-            }
+            // The best scores stay as they are, as they would if the sender had made the cut.
             if let Some(keep) = self.top_k.filter(|&keep| keep < count) {
                 let mut ranked: Vec<usize> = (0..classes).collect();
                 ranked.sort_by(|&a, &b| scores[b].total_cmp(&scores[a]));
@@ -95,7 +93,7 @@ impl Expected {
             return Ok(());
         }
         let undeclared = self.scale == Scale::Probabilities;
-        Err(if low < 0.0 && (!undeclared || (whole && sums_to(1.0))) {
+        Err(if low < 0.0 && (!undeclared || (whole && sums_to(1.0) && low > -1.0)) {
             Reason::NegativeScore.because(format!("a score is negative ({low})"))
         } else if undeclared
             && low >= 0.0
@@ -130,7 +128,7 @@ fn rescale(scores: &mut [f64]) {
     scores.iter_mut().for_each(|score| *score /= sum);
 }
 
-/// Shares what the given scores leave over evenly among the absent classes.
+/// Shares what the given scores leave over evenly among the absent classes, and brings the sum to 1.
 fn spread_the_rest(scores: &mut [f64]) {
     let (count, sum) = (given(scores).count(), given(scores).sum::<f64>());
     if count < scores.len() {
@@ -138,6 +136,6 @@ fn spread_the_rest(scores: &mut [f64]) {
         let lowest = if scores.len() == 2 { 1.0 } else { given(scores).fold(1.0, f64::min) * (1.0 - 1e-6) };
         let each = ((1.0 - sum) / (scores.len() - count) as f64).clamp(0.0, lowest);
         scores.iter_mut().filter(|score| **score == ABSENT).for_each(|score| *score = each);
-        rescale(scores);
     }
+    rescale(scores);
 }

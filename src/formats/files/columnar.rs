@@ -7,10 +7,11 @@ use std::ops::ControlFlow;
 use ::arrow::array::RecordBatch;
 use ::arrow::error::ArrowError;
 use ::arrow::ipc::reader::{FileReader, StreamReader};
+use itertools::Itertools;
 use parquet::arrow::ProjectionMask;
 use parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
 
-use super::source::{Position, Row};
+use super::chunk::{Chunk, Chunks, Position, Row};
 use crate::formats::sink::Sink;
 use crate::formats::wire::arrow::{FILE_MAGIC, Table};
 
@@ -21,40 +22,52 @@ pub fn needs_seeking(head: &[u8]) -> bool {
     head.starts_with(PARQUET_MAGIC) || head.starts_with(FILE_MAGIC)
 }
 
-pub fn scan_file<S: Sink>(mut file: File, sink: &mut S, row: impl Row<S>) -> anyhow::Result<ControlFlow<()>> {
+/// Of a Parquet file, only the columns that the sink wants are read.
+pub fn file(mut file: File, sink: &mut impl Sink) -> anyhow::Result<Chunks> {
     let mut magic = [0; 4];
     file.read_exact(&mut magic).and_then(|()| file.rewind())?;
     if magic != PARQUET_MAGIC {
-        return scan_batches(&mut FileReader::try_new_buffered(file, None)?, sink, row);
+        let batches = FileReader::try_new_buffered(file, None)?;
+        return Ok(chunks(chunk_rows(batches.schema().fields().len()), batches));
     }
     let builder = ParquetRecordBatchReaderBuilder::try_new(file)?;
     let names: Vec<_> = builder.schema().fields().iter().map(|field| field.name().clone()).collect();
-    let wanted = sink.columns(&names).into_iter().enumerate().filter_map(|(column, place)| place.map(|_| column));
-    let projection = ProjectionMask::roots(builder.parquet_schema(), wanted);
-    let rows = ((1 << 18) / names.len().max(1)).clamp(256, 8_192);
-    scan_batches(&mut builder.with_projection(projection).with_batch_size(rows).build()?, sink, row)
+    let wanted = sink.columns(&names).into_iter().positions(|place| place.is_some());
+    let (projection, rows) = (ProjectionMask::roots(builder.parquet_schema(), wanted), chunk_rows(names.len()));
+    Ok(chunks(rows, builder.with_projection(projection).with_batch_size(rows).build()?))
 }
 
-pub fn scan_stream<S: Sink>(bytes: impl Read, sink: &mut S, row: impl Row<S>) -> anyhow::Result<ControlFlow<()>> {
-    scan_batches(&mut StreamReader::try_new(bytes, None)?, sink, row)
+pub fn stream(bytes: impl Read + Send + 'static) -> anyhow::Result<Chunks> {
+    let batches = StreamReader::try_new(bytes, None)?;
+    Ok(chunks(chunk_rows(batches.schema().fields().len()), batches))
 }
 
-fn scan_batches<S: Sink>(
-    batches: &mut dyn Iterator<Item = Result<RecordBatch, ArrowError>>,
+fn chunk_rows(columns: usize) -> usize {
+    ((1 << 16) / columns.max(1)).clamp(256, 8_192)
+}
+
+fn chunks(rows: usize, batches: impl Iterator<Item = Result<RecordBatch, ArrowError>> + Send + 'static) -> Chunks {
+    let slices = move |batch: RecordBatch| {
+        (0..batch.num_rows()).step_by(rows).map(move |from| batch.slice(from, rows.min(batch.num_rows() - from)))
+    };
+    let mut next = 1;
+    Box::new(batches.map_ok(slices).flatten_ok().map(move |batch| {
+        let (batch, first) = (batch?, next);
+        next += batch.num_rows() as u64;
+        Ok(Chunk::Batch(batch, first))
+    }))
+}
+
+pub fn walk<S: Sink>(
+    batch: &RecordBatch,
+    first: u64,
     sink: &mut S,
     mut row: impl Row<S>,
 ) -> anyhow::Result<ControlFlow<()>> {
-    let mut number = 0;
-    for batch in batches {
-        let table = Table::new(&batch?, sink)?;
-        for index in 0..table.rows {
-            number += 1;
-            sink.begin();
-            table.walk(index, sink);
-            if row(sink, Position::Row(number), Ok(())).is_break() {
-                return Ok(ControlFlow::Break(()));
-            }
-        }
-    }
-    Ok(ControlFlow::Continue(()))
+    let table = Table::new(batch, sink)?;
+    Ok((0..table.rows).try_for_each(|index| {
+        sink.begin();
+        table.walk(index, sink);
+        row(sink, Position::Row(first + index as u64), Ok(()))
+    }))
 }

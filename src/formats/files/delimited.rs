@@ -3,22 +3,26 @@
 //! The header is the first of the top rows that names the most columns that priorwatch knows, and
 //! the delimiter is the one that makes it so. That passes over titles and Excel's `sep=` line.
 
-use std::io::Read;
+use std::io::{BufReader, Cursor, Read};
 use std::ops::ControlFlow;
+use std::sync::Arc;
 
+use anyhow::ensure;
 use csv::{ByteRecord, Reader, ReaderBuilder};
+use itertools::Itertools;
 
-use super::source::{Position, Row};
+use super::chunk::{Chunk, Chunks, Position, Row, Text, texts};
 use crate::formats::sink::{Scalar, Sink};
 use crate::model::classes::loose;
 use crate::model::event::Reason;
+use crate::model::limits;
 use crate::model::mistake::quoted;
 
 const DELIMITERS: &[u8] = b",;\t| ";
 /// How far down the header may be.
 const TOP_ROWS: usize = 50;
 
-struct Dialect {
+pub struct Dialect {
     delimiter: u8,
     rows_above: usize,
     header: ByteRecord,
@@ -84,58 +88,90 @@ fn dialect(head: &[u8], landmarks: &[Vec<u8>]) -> Option<Dialect> {
     candidates.reduce(|best, next| if next.0 > best.0 { next } else { best }).map(|(_, dialect)| dialect)
 }
 
-pub fn scan<S: Sink>(
-    text: impl Read,
-    head: &[u8],
+/// The text that follows the header. `head` is its beginning, and `rest` all after that.
+pub fn chunks(
+    head: Vec<u8>,
+    rest: impl Read + Send + 'static,
     landmarks: &[Vec<u8>],
-    sink: &mut S,
-    mut row: impl Row<S>,
-) -> anyhow::Result<ControlFlow<()>> {
-    let Some(Dialect { delimiter, rows_above, header, row_names }) = dialect(head, landmarks) else {
-        return Ok(ControlFlow::Continue(()));
-    };
-    let names: Vec<String> = header.iter().map(|name| String::from_utf8_lossy(trimmed(name)).into()).collect();
-    let wanted = sink.columns(&names).into_iter().enumerate().filter_map(|(column, place)| Some((column, place?)));
-    let wanted: Vec<_> = wanted.filter(|(column, _)| !names[*column].is_empty()).collect();
-    for (i, &(column, _)) in wanted.iter().enumerate() {
-        let name = &names[column];
-        anyhow::ensure!(!name.contains('\u{fffd}'), "the header is not UTF-8; save the file as CSV UTF-8");
-        anyhow::ensure!(
-            wanted[..i].iter().all(|&(other, _)| names[other] != *name),
-            "two columns are named {}",
-            quoted(name)
-        );
+    sink: &mut impl Sink,
+) -> anyhow::Result<Chunks> {
+    let Some(dialect) = dialect(&head, landmarks).map(Arc::new) else { return Ok(Box::new(std::iter::empty())) };
+    let (names, delimiter) = (dialect.names(), dialect.delimiter);
+    let placed = names.iter().zip(sink.columns(&names)).filter_map(|(name, place)| place.map(|_| name));
+    let wanted: Vec<_> = placed.filter(|name| !name.is_empty()).collect();
+    ensure!(
+        wanted.iter().all(|name| !name.contains('\u{fffd}')),
+        "the header is not UTF-8; save the file as CSV UTF-8"
+    );
+    if let Some(name) = wanted.iter().duplicates().next() {
+        anyhow::bail!("two columns are named {}", quoted(name));
     }
 
-    let (mut rows, mut record) = (reader(text, delimiter), ByteRecord::new());
-    for _ in 0..=rows_above {
-        rows.read_byte_record(&mut record)?;
+    let mut top = reader(&head[..], delimiter);
+    top.byte_records().nth(dialect.rows_above).transpose()?;
+    let start = top.position().clone();
+    let mut head = Cursor::new(head);
+    head.set_position(start.byte());
+    let pieces = texts(BufReader::new(head.chain(rest)), start.line(), move |bytes| whole_rows(bytes, delimiter));
+    Ok(Box::new(pieces.map(move |text| Ok(Chunk::Delimited(text?, dialect.clone())))))
+}
+
+/// The length of the rows that are surely whole. Where there are quotes, a line break may be within a cell.
+fn whole_rows(bytes: &[u8], delimiter: u8) -> usize {
+    if memchr::memchr(b'"', bytes).is_none() {
+        return memchr::memrchr2(b'\n', b'\r', bytes).map_or(0, |last| last + 1);
     }
-    let (offset, european) = (usize::from(row_names), delimiter == b';');
-    while rows.read_byte_record(&mut record)? {
-        let line = record.position().map_or(0, csv::Position::line);
-        let cells = filled(&record);
-        if cells == 0 || record.as_slice() == header.as_slice() || (cells == 1 && record[0].starts_with(b"#")) {
-            continue;
-        }
-        sink.begin();
-        let mut outcome = Ok(());
-        if cells > names.len() + offset {
-            let detail = format!("the row has {cells} cells and the header {}; is a comma unquoted?", names.len());
-            outcome = Err(Reason::Undecodable.because(detail));
-        }
-        let is_ascii = record.as_slice().is_ascii();
-        for &(column, place) in &wanted {
-            let text = record.get(column + offset).map_or(&[][..], trimmed);
-            anyhow::ensure!(
-                is_ascii || str::from_utf8(text).is_ok(),
-                "line {line} is not UTF-8; save the file as CSV UTF-8"
-            );
-            sink.put(place, if text.is_empty() { Scalar::Null } else { Scalar::Cell { text, european } });
-        }
-        if row(sink, Position::Line(line), outcome).is_break() {
-            return Ok(ControlFlow::Break(()));
-        }
+    let (mut rows, mut record, mut last) = (reader(bytes, delimiter), ByteRecord::new(), 0);
+    while rows.read_byte_record(&mut record).unwrap_or(false) {
+        last = record.position().map_or(0, csv::Position::byte);
     }
-    Ok(ControlFlow::Continue(()))
+    last as usize
+}
+
+impl Dialect {
+    fn names(&self) -> Vec<String> {
+        self.header.iter().map(|name| String::from_utf8_lossy(trimmed(name)).into()).collect()
+    }
+
+    pub fn walk<S: Sink>(&self, text: &Text, sink: &mut S, mut row: impl Row<S>) -> anyhow::Result<ControlFlow<()>> {
+        let (names, offset, european) = (self.names(), usize::from(self.row_names), self.delimiter == b';');
+        let places = sink.columns(&names).into_iter().enumerate().filter(|(column, _)| !names[*column].is_empty());
+        let wanted: Vec<_> = places.filter_map(|(column, place)| Some((column + offset, place?))).collect();
+        let (is_utf8, has_quotes) = (str::from_utf8(&text.bytes).is_ok(), memchr::memchr(b'"', &text.bytes).is_some());
+        let (mut rows, mut record) = (reader(&text.bytes[..], self.delimiter), ByteRecord::new());
+        while rows.read_byte_record(&mut record)? {
+            let raw =
+                &text.bytes[record.position().map_or(0, csv::Position::byte) as usize..rows.position().byte() as usize];
+            // The reader's position is before any blank lines, and before the second half of a CRLF.
+            let breaks = raw.iter().take_while(|byte| b"\r\n".contains(byte)).filter(|&&byte| byte == b'\n').count();
+            let line = text.first_line + record.position().map_or(1, csv::Position::line) - 1 + breaks as u64;
+            let runs_on =
+                has_quotes && record.as_slice().contains(&b'\n') && memchr::memchr_iter(b'"', raw).count() % 2 == 1;
+            ensure!(!runs_on, "a quote on line {line} is never closed");
+            ensure!(raw.len() <= limits::RECORD_BYTES, "line {line} is longer than the limit of 16 MiB");
+            let cells = filled(&record);
+            if cells == 0 || record.as_slice() == self.header.as_slice() || (cells == 1 && record[0].starts_with(b"#"))
+            {
+                continue;
+            }
+            sink.begin();
+            let mut outcome = Ok(());
+            if cells > names.len() + offset {
+                let detail = format!("the row has {cells} cells and the header {}; is a comma unquoted?", names.len());
+                outcome = Err(Reason::Undecodable.because(detail));
+            }
+            for &(column, place) in &wanted {
+                let text = record.get(column).map_or(&[][..], trimmed);
+                ensure!(
+                    is_utf8 || str::from_utf8(text).is_ok(),
+                    "line {line} is not UTF-8; save the file as CSV UTF-8"
+                );
+                sink.put(place, if text.is_empty() { Scalar::Null } else { Scalar::Cell { text, european } });
+            }
+            if row(sink, Position::Line(line), outcome).is_break() {
+                return Ok(ControlFlow::Break(()));
+            }
+        }
+        Ok(ControlFlow::Continue(()))
+    }
 }

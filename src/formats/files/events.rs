@@ -1,8 +1,13 @@
 //! A file of events, and how a monitor's layout applies to it.
 
+use std::collections::BTreeMap;
 use std::ops::ControlFlow;
 use std::sync::Arc;
 
+use rayon::prelude::*;
+
+use super::ahead;
+use super::chunk::Chunk;
 use super::source::{Source, Whereabouts};
 use crate::formats::event::{Decoded, EventReader, Purpose, ScoreSource, TIME_FIELDS};
 use crate::formats::survey::{Finding, Survey};
@@ -12,7 +17,7 @@ use crate::model::event::Reason;
 use crate::model::mistake::{Mistake, did_you_mean, listed};
 use crate::model::path::Path;
 use crate::model::settings::Monitor;
-use crate::model::time::{TimeFormat, TimeReader};
+use crate::model::time::{Millis, TimeFormat, TimeReader};
 
 /// Records looked at to learn which fields a file has.
 const SURVEYED: usize = 1_000;
@@ -26,6 +31,8 @@ pub struct EventFile {
     survey: Survey,
     /// The monitor, with its paths bent to this file.
     monitor: Monitor,
+    /// The paths of `where` into keys and headers for which the file has no column.
+    pub unfiltered: Vec<Path>,
 }
 
 impl EventFile {
@@ -39,14 +46,21 @@ impl EventFile {
         let source = Source::open(path, landmarks.map(|name| loose(name.as_bytes())).collect())?;
 
         let survey = source.survey(Survey::default(), SURVEYED)?;
-        let mut file = Self { source, survey, monitor: monitor.clone() };
-        // A file has no keys or headers, and may be flat. Then a segment is in the column of its name.
+        let mut file = Self { source, survey, monitor: monitor.clone(), unfiltered: Vec::new() };
+        // A file has no keys or headers, and may be flat. Then a segment or a filter is in the column of its name.
         for column in &mut file.monitor.layout.segments {
             if file.survey.find(&column.path).is_none() && file.survey.find(&Path::field(&column.name)).is_some() {
                 column.path = Path::field(&column.name);
             }
         }
-        file.monitor.layout.filters.retain(|(path, _)| matches!(path, Path::Payload(_)));
+        for (path, wanted) in std::mem::take(&mut file.monitor.layout.filters) {
+            let column = Path::field(path.column_name());
+            match path {
+                Path::Payload(_) => file.monitor.layout.filters.push((path, wanted)),
+                _ if file.survey.find(&column).is_some() => file.monitor.layout.filters.push((column, wanted)),
+                _ => file.unfiltered.push(path),
+            }
+        }
         file.monitor.layout.time.take_if(|path| !matches!(path, Path::Payload(_)));
         Ok(file)
     }
@@ -164,17 +178,29 @@ impl EventFile {
         &self,
         classes: &Arc<Classes>,
         purpose: Purpose,
-        mut each: impl FnMut(Whereabouts, Decoded) -> ControlFlow<()>,
+        each: impl FnMut(Whereabouts, Decoded) -> ControlFlow<()>,
     ) -> Result<(), Mistake> {
-        let mut reader =
-            EventReader::with_scores(&self.monitor, classes.clone(), purpose, self.score_source(Some(classes)));
-        self.source.scan(&mut reader, |reader, at, outcome| match outcome {
-            Err(rejection) => each(at, Decoded::Rejected(rejection)),
-            Ok(()) => {
-                let mut flow = ControlFlow::Continue(());
-                reader.finish(|decoded| flow = if flow.is_continue() { each(at, decoded) } else { flow });
-                flow
-            }
-        })
+        let scores = self.score_source(Some(classes));
+        ahead::read(&self.source, EventReader::with_scores(&self.monitor, classes.clone(), purpose, scores), each)
+    }
+
+    /// For each chunk, the earliest time in it or after it. Nothing but the times is decoded.
+    pub fn earliest_left(&self, classes: &Arc<Classes>) -> Result<Vec<Millis>, Mistake> {
+        let mut monitor = self.monitor.clone();
+        (monitor.layout.segments, monitor.layout.filters, monitor.layout.version) = Default::default();
+        let purpose = Purpose { timed: true, labelled: false };
+        let reader = EventReader::with_scores(&monitor, classes.clone(), purpose, ScoreSource::Nowhere);
+        let earliest = |reader: &mut EventReader, (number, chunk): (usize, Result<(&str, Chunk), Mistake>)| {
+            let ((file, chunk), mut earliest) = (chunk?, Millis::MAX);
+            let note = |reader: &mut EventReader, _, _| {
+                earliest = earliest.min(reader.event_time().unwrap_or(Millis::MAX));
+                ControlFlow::Continue(())
+            };
+            chunk.walk(reader, note).map(|_| (number, earliest)).map_err(|error| mistake!("{file}: {error}"))
+        };
+        let found = self.source.chunks(reader.clone()).enumerate().par_bridge().map_with(reader, earliest);
+        let mut times: Vec<Millis> = found.collect::<Result<BTreeMap<_, _>, _>>()?.into_values().collect();
+        (1..times.len()).rev().for_each(|chunk| times[chunk - 1] = times[chunk - 1].min(times[chunk]));
+        Ok(times)
     }
 }

@@ -1,14 +1,14 @@
 //! JSON Lines, each line read exactly as a Kafka record is.
 
-use std::io::{BufRead, Read};
+use std::io::{BufRead, Cursor};
 use std::ops::ControlFlow;
 
 use serde_json::value::RawValue;
 
-use super::source::{Position, Row};
+use super::chunk::{Chunk, Chunks, Position, Row, Text, texts};
 use crate::formats::sink::Sink;
 use crate::formats::wire::json;
-use crate::model::event::{Reason, Rejection};
+use crate::model::event::Reason;
 use crate::model::limits;
 
 /// Whether most of the first lines begin as JSON records do.
@@ -19,50 +19,44 @@ pub fn is_json(head: &[u8]) -> bool {
     starts.first().is_some_and(opens) || 2 * starts.iter().filter(|&&byte| byte == b'{').count() > starts.len()
 }
 
-pub fn scan<S: Sink>(mut text: impl BufRead, sink: &mut S, mut row: impl Row<S>) -> anyhow::Result<ControlFlow<()>> {
-    let mut line = Vec::new();
-    for number in 1.. {
-        line.clear();
-        if text.by_ref().take(limits::RECORD_BYTES as u64 + 1).read_until(b'\n', &mut line)? == 0 {
-            break;
-        }
+pub fn chunks(text: impl BufRead + Send + 'static, position: fn(u64) -> Position) -> Chunks {
+    let whole = |bytes: &[u8]| memchr::memrchr(b'\n', bytes).map_or(0, |last| last + 1);
+    Box::new(texts(text, 1, whole).map(move |text| Ok(Chunk::Json(text?, position))))
+}
+
+/// A `.json` file: one array of records, as pandas and R write, or else JSON Lines.
+pub fn document(mut text: impl BufRead + Send + 'static) -> anyhow::Result<Chunks> {
+    if !text.fill_buf()?.trim_ascii().starts_with(b"[") {
+        return Ok(chunks(text, Position::Line));
+    }
+    let mut whole = Vec::new();
+    text.read_to_end(&mut whole)?;
+    let Ok(records) = serde_json::from_slice::<Vec<&RawValue>>(&whole) else {
+        return Ok(chunks(Cursor::new(whole), Position::Line));
+    };
+    // In JSON a line break is only ever white space.
+    let lines: String = records.iter().map(|record| record.get().replace('\n', " ") + "\n").collect();
+    Ok(chunks(Cursor::new(lines), Position::Row))
+}
+
+pub fn walk<S: Sink>(
+    text: &Text,
+    position: fn(u64) -> Position,
+    sink: &mut S,
+    mut row: impl Row<S>,
+) -> ControlFlow<()> {
+    let mut start = 0;
+    for (end, number) in memchr::memchr_iter(b'\n', &text.bytes).chain([text.bytes.len()]).zip(text.first_line..) {
+        let line = &text.bytes[std::mem::replace(&mut start, end + 1)..end];
         let outcome = if line.len() > limits::RECORD_BYTES {
-            if !line.ends_with(b"\n") {
-                text.skip_until(b'\n')?;
-            }
             Err(Reason::TooLarge.because("the line is longer than the limit of 16 MiB"))
         } else if line.trim_ascii().is_empty() {
             continue;
         } else {
-            record(&line, sink)
+            let root = sink.begin();
+            json::walk(line, root, sink).map_err(|error| Reason::Undecodable.because(error))
         };
-        if row(sink, Position::Line(number), outcome).is_break() {
-            return Ok(ControlFlow::Break(()));
-        }
+        row(sink, position(number), outcome)?;
     }
-    Ok(ControlFlow::Continue(()))
-}
-
-/// A `.json` file: one array of records, as pandas and R write, or else JSON Lines.
-pub fn scan_document<S: Sink>(
-    mut text: impl BufRead,
-    sink: &mut S,
-    mut row: impl Row<S>,
-) -> anyhow::Result<ControlFlow<()>> {
-    if !text.fill_buf()?.trim_ascii().starts_with(b"[") {
-        return scan(text, sink, row);
-    }
-    let mut whole = Vec::new();
-    text.read_to_end(&mut whole)?;
-    let Ok(records) = serde_json::from_slice::<Vec<&RawValue>>(&whole) else { return scan(&whole[..], sink, row) };
-    Ok(records.iter().zip(1..).try_for_each(|(each, number)| {
-        let outcome = record(each.get().as_bytes(), sink);
-        row(sink, Position::Row(number), outcome)
-    }))
-}
-
-#[inline]
-fn record<S: Sink>(text: &[u8], sink: &mut S) -> Result<(), Rejection> {
-    let root = sink.begin();
-    json::walk(text, root, sink).map_err(|error| Reason::Undecodable.because(error))
+    ControlFlow::Continue(())
 }

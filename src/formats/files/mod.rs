@@ -1,5 +1,7 @@
 //! Files of events and of labelled scores: CSV, JSON Lines, Parquet and Arrow.
 
+mod ahead;
+mod chunk;
 mod columnar;
 mod delimited;
 mod events;

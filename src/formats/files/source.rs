@@ -2,35 +2,31 @@
 
 use std::fmt;
 use std::fs::File;
-use std::io::{self, BufRead, BufReader, Read, Seek};
+use std::io::{self, BufRead, BufReader, Cursor, Read, Seek};
 use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
 
 use tempfile::NamedTempFile;
 
+use super::chunk::{Chunk, Chunks, Position};
 use super::{columnar, delimited, lines, utf8};
 use crate::formats::sink::Sink;
 use crate::formats::survey::Survey;
 use crate::formats::wire::arrow;
 use crate::mistake;
-use crate::model::event::Rejection;
+
 use crate::model::mistake::Mistake;
 
 /// How much of a text file is looked at to find its format and its header.
-pub(super) const HEAD_BYTES: u64 = 1 << 20;
-
-/// A line of a text file, or a row of another, counted from 1.
-#[derive(Clone, Copy, Debug)]
-pub enum Position {
-    Line(u64),
-    Row(u64),
-}
+const HEAD_BYTES: u64 = 1 << 20;
 
 /// Where a record was read.
 #[derive(Clone, Copy, Debug)]
 pub struct Whereabouts<'a> {
     pub file: &'a str,
     pub position: Position,
+    /// The number of its chunk, over all the parts.
+    pub chunk: usize,
 }
 
 impl fmt::Display for Whereabouts<'_> {
@@ -41,10 +37,6 @@ impl fmt::Display for Whereabouts<'_> {
         }
     }
 }
-
-/// Called after each record has been walked into the sink, or found undecodable.
-pub(super) trait Row<S>: FnMut(&mut S, Position, Result<(), Rejection>) -> ControlFlow<()> {}
-impl<S, F: FnMut(&mut S, Position, Result<(), Rejection>) -> ControlFlow<()>> Row<S> for F {}
 
 /// Records that can be read any number of times.
 #[derive(Debug)]
@@ -83,46 +75,48 @@ impl Source {
         &self.name
     }
 
-    /// Walks each record into the sink and calls `row`, until that says to stop.
-    pub fn scan<S: Sink>(
+    /// Every chunk with the name of its part, holding at least the columns that the sink wants.
+    pub(super) fn chunks(
         &self,
-        sink: &mut S,
-        mut row: impl FnMut(&mut S, Whereabouts, Result<(), Rejection>) -> ControlFlow<()>,
-    ) -> Result<(), Mistake> {
-        for (file, path) in &self.parts {
-            let row = |sink: &mut S, position, outcome| row(sink, Whereabouts { file, position }, outcome);
-            if self.scan_part(path, sink, row).map_err(|error| mistake!("{file}: {error}"))?.is_break() {
-                break;
-            }
-        }
-        Ok(())
+        mut sink: impl Sink + Send,
+    ) -> impl Iterator<Item = Result<(&str, Chunk), Mistake>> + Send {
+        self.parts.iter().flat_map(move |(file, path)| {
+            let chunks = self.open_part(path, &mut sink).unwrap_or_else(|error| Box::new([Err(error)].into_iter()));
+            chunks.map(move |chunk| chunk.map(|chunk| (&**file, chunk)).map_err(|error| mistake!("{file}: {error}")))
+        })
     }
 
     /// Fills a survey from the first `rows` records.
     pub fn survey(&self, mut survey: Survey, rows: usize) -> Result<Survey, Mistake> {
         let mut seen = 0;
-        self.scan(&mut survey, |_, _, _| {
-            seen += 1;
-            if seen < rows { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
-        })?;
+        for chunk in self.chunks(survey.clone()) {
+            let (file, chunk) = chunk?;
+            let count = |_: &mut Survey, _, _| {
+                seen += 1;
+                if seen < rows { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+            };
+            if chunk.walk(&mut survey, count).map_err(|error| mistake!("{file}: {error}"))?.is_break() {
+                break;
+            }
+        }
         if seen == 0 { Err(mistake!("{}: there are no rows", self.name)) } else { Ok(survey) }
     }
 
-    fn scan_part<S: Sink>(&self, path: &Path, sink: &mut S, row: impl Row<S>) -> anyhow::Result<ControlFlow<()>> {
+    fn open_part(&self, path: &Path, sink: &mut impl Sink) -> anyhow::Result<Chunks> {
         let mut file = BufReader::new(File::open(path)?);
-        let mut bytes: BufReader<Box<dyn Read>> = BufReader::new(match file.fill_buf()? {
+        let mut bytes: BufReader<Box<dyn Read + Send>> = BufReader::new(match file.fill_buf()? {
             [0x1f, 0x8b, ..] => Box::new(flate2::bufread::MultiGzDecoder::new(file)),
             [0x28, 0xb5, 0x2f, 0xfd, ..] => Box::new(zstd::Decoder::with_buffer(file)?),
-            head if columnar::needs_seeking(head) => return columnar::scan_file(File::open(path)?, sink, row),
+            head if columnar::needs_seeking(head) => return columnar::file(File::open(path)?, sink),
             _ => Box::new(file),
         });
         match bytes.fill_buf()? {
             head if columnar::needs_seeking(head) => {
                 let mut plain = tempfile::tempfile()?;
                 io::copy(&mut bytes, &mut plain).and_then(|_| plain.rewind())?;
-                return columnar::scan_file(plain, sink, row);
+                return columnar::file(plain, sink);
             }
-            head if arrow::is_ipc(head) => return columnar::scan_stream(bytes, sink, row),
+            head if arrow::is_ipc(head) => return columnar::stream(bytes),
             [b'P', b'K', 3, 4, ..] | [0xd0, 0xcf, 0x11, 0xe0, ..] => {
                 anyhow::bail!("this is a workbook or a zip archive; save the sheet as CSV, or unpack it")
             }
@@ -135,13 +129,13 @@ impl Source {
             !head.contains(&0),
             "this is not CSV, JSON Lines, Parquet or Arrow; if it is text, save it as UTF-8"
         );
-        let whole = BufReader::with_capacity(1 << 16, head.as_slice().chain(text));
-        match lines::is_json(&head) {
-            true if path.extension().is_some_and(|extension| extension == "json") => {
-                lines::scan_document(whole, sink, row)
-            }
-            true => lines::scan(whole, sink, row),
-            false => delimited::scan(whole, &head, &self.landmarks, sink, row),
+        if !lines::is_json(&head) {
+            return delimited::chunks(head, text, &self.landmarks, sink);
+        }
+        let whole = BufReader::new(Cursor::new(head).chain(text));
+        match path.extension().is_some_and(|extension| extension == "json") {
+            true => lines::document(whole),
+            false => Ok(lines::chunks(whole, Position::Line)),
         }
     }
 }

@@ -1,8 +1,9 @@
 //! Arrow record batches, from a message or a file. Only the wanted columns are touched.
 
+use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, LargeBinaryArray, RecordBatch};
+use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, LargeBinaryArray, OffsetSizeTrait, RecordBatch};
 use arrow::buffer::{Buffer, NullBuffer, OffsetBuffer, ScalarBuffer};
 use arrow::compute::cast;
 use arrow::datatypes::{DataType, Field, Float64Type, Int64Type, TimeUnit};
@@ -101,6 +102,16 @@ enum Values {
     Maps(OffsetBuffer<i32>, LargeBinaryArray, Box<Column>),
 }
 
+/// The members that these offsets lead to. A slice of a batch still holds those of all its rows.
+fn spanned<O: OffsetSizeTrait>(all: &ArrayRef, offsets: &[O]) -> ArrayRef {
+    all.slice(offsets[0].as_usize(), (offsets[offsets.len() - 1] - offsets[0]).as_usize())
+}
+
+/// Where a row's members are among the [`spanned`] ones.
+fn members<O: OffsetSizeTrait>(offsets: &[O], row: usize) -> Range<usize> {
+    (offsets[row] - offsets[0]).as_usize()..(offsets[row + 1] - offsets[0]).as_usize()
+}
+
 impl Column {
     fn new(array: &ArrayRef) -> Result<Self, ArrowError> {
         use DataType::*;
@@ -128,7 +139,8 @@ impl Column {
             List(item) | LargeList(item) | FixedSizeList(item, _) | ListView(item) | LargeListView(item) => {
                 let lists = cast(array, &LargeList(Field::new_list_field(item.data_type().clone(), true).into()))?;
                 let lists = lists.as_list::<i64>();
-                Values::Lists(lists.offsets().clone(), Self::new(lists.values())?.into())
+                let items = Self::new(&spanned(lists.values(), lists.offsets()))?;
+                Values::Lists(lists.offsets().clone(), items.into())
             }
             Struct(fields) => {
                 let members = fields.iter().zip(array.as_struct().columns());
@@ -142,8 +154,8 @@ impl Column {
                 let maps = array.as_map();
                 Values::Maps(
                     maps.offsets().clone(),
-                    texts(&cast(maps.keys(), &LargeUtf8)?)?,
-                    Self::new(maps.values())?.into(),
+                    texts(&cast(&spanned(maps.keys(), maps.offsets()), &LargeUtf8)?)?,
+                    Self::new(&spanned(maps.values(), maps.offsets()))?.into(),
                 )
             }
             _ => Values::Null,
@@ -179,15 +191,15 @@ impl Column {
         };
         match &self.values {
             Values::Lists(offsets, items) => {
-                let rows = (offsets[row] as usize..offsets[row + 1] as usize).take(limits::LIST_ITEMS + 1);
+                let rows = members(offsets, row).take(limits::LIST_ITEMS + 1);
                 rows.enumerate().for_each(|(index, item)| descend(items, item, &|sink| sink.item(at, index)));
             }
             Values::Structs(fields) => {
                 fields.iter().for_each(|(name, column)| descend(column, row, &|sink| sink.field(at, name.as_bytes())));
             }
             Values::Maps(offsets, keys, values) => {
-                let entries = offsets[row] as usize..offsets[row + 1] as usize;
-                entries.for_each(|entry| descend(values, entry, &|sink| sink.field(at, keys.value(entry))));
+                members(offsets, row)
+                    .for_each(|entry| descend(values, entry, &|sink| sink.field(at, keys.value(entry))));
             }
             _ => {}
         }

@@ -43,6 +43,10 @@ pub struct Wire {
 impl Wire {
     /// Reads the monitor's schema file, if it has one.
     pub fn new(input: &Input, registry: Option<Registry>) -> Result<Self, Mistake> {
+        if matches!(input.encoding, Encoding::Avro | Encoding::Protobuf) && input.schema.is_none() && registry.is_none()
+        {
+            return Err(crate::mistake!("encoding: {} needs a `schema` file or a `[registry]`", input.encoding));
+        }
         let local = input
             .schema
             .as_deref()
