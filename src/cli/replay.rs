@@ -155,7 +155,7 @@ fn feed(
 ) -> anyhow::Result<()> {
     let (mut earliest_left, mut outcome) = (None::<Vec<Millis>>, Ok(()));
     let mut relieve = |replay: &mut Replay, chunk: usize, bytes: usize| {
-        if earliest_left.is_none() && purpose.timed && bytes > LOOK_AHEAD_AT.min(monitor.bounds.memory / 2) {
+        if earliest_left.is_none() && purpose.timed && bytes > LOOK_AHEAD_AT.min(monitor.bounds.memory / 4) {
             earliest_left = Some(events.earliest_left(classes)?);
         }
         let time = earliest_left.as_ref().and_then(|times| times.get(chunk));

@@ -57,7 +57,8 @@ impl Pane {
     }
 
     pub fn bytes(&self) -> usize {
-        self.summaries.iter().map(|(_, summary)| summary.bytes()).sum()
+        // A tree's nodes are about half full.
+        self.summaries.iter().map(|(_, summary)| 2 * size_of::<Self>() + summary.bytes()).sum()
     }
 }
 

@@ -104,7 +104,9 @@ impl Store {
     /// If rows are over the budget by more than `slack`, thins them until they fit: the largest summaries first, and
     /// of those the oldest.
     pub fn keep_to_budget(&mut self, slack: usize) {
-        if self.row_bytes <= self.bounds.memory + slack {
+        // Half of the setting goes to what the allocator holds around the rows, and to the windows made of them.
+        let budget = self.bounds.memory / 2;
+        if self.row_bytes <= budget + slack {
             return;
         }
         let rows = |pane: &Pane| pane.summaries.iter().map(|(_, summary)| summary.rows()).max().unwrap_or(0);
@@ -113,7 +115,7 @@ impl Store {
         panes.sort();
         let mut cap = panes.iter().map(|pane| pane.2).max().unwrap_or(0);
         // Going an eighth further spares the next batches this work.
-        let enough = self.bounds.memory / 8 * 7;
+        let enough = budget / 8 * 7;
         while self.row_bytes > enough && cap > 1 {
             cap /= 2;
             for (start, series, _) in panes.iter().filter(|pane| pane.2 > cap) {
@@ -159,7 +161,7 @@ impl Store {
     pub fn room_until(&self, start: Millis) -> Option<Millis> {
         let largest = self.bytes.values().max().copied().unwrap_or(0);
         let wanted = if self.row_bytes > 0 { usize::MAX } else { CROWDED.max(64 * largest) };
-        let limit = wanted.min(self.bounds.memory / 4).max(1 << 20);
+        let limit = wanted.min(self.bounds.memory / 6).max(1 << 20);
         let mut near = 0;
         let is_beyond = |(_, bytes): &(_, &usize)| {
             near += *bytes;

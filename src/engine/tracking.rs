@@ -19,8 +19,11 @@ use crate::summary::Total;
 use crate::track::Watch;
 use crate::track::rules::Moment;
 
-/// Panes whose evidence is worked out at once, before the tracker reads them in turn.
+/// Panes whose evidence is worked out at once, before the tracker reads them in turn, and the bytes of their rows.
 const AHEAD: usize = 16;
+const AHEAD_BYTES: usize = 8 << 20;
+/// A pane that is in so many windows is worth sorting.
+const MUCH_READ: usize = 32;
 /// A reference teaches a seasonal baseline only if it ends at most this long before the stream begins.
 const RECENT: Millis = 7 * DAY;
 
@@ -56,7 +59,7 @@ impl Tracking<'_> {
             any = true;
             self.store.touch(|| Key::Book(series.clone()));
             for start in starts {
-                self.store.touch(|| Key::Pane(series.clone(), start));
+                self.close(&series, start);
                 if series == Series::All {
                     self.audit(start);
                 }
@@ -96,6 +99,20 @@ impl Tracking<'_> {
             self.store.remove(&series);
         }
         records
+    }
+
+    /// Few events will come to a pane that has been read, so it gives back its room to grow.
+    fn close(&mut self, series: &Series, start: Millis) {
+        let windows = self.blueprint.schedules.iter().map(|schedule| schedule.covering(start).count());
+        let is_much_read = windows.sum::<usize>() >= MUCH_READ;
+        self.store.change(series, start, |pane| {
+            for (_, summary) in &mut pane.summaries {
+                if is_much_read {
+                    summary.sort();
+                }
+                summary.settle();
+            }
+        });
     }
 
     /// Shows a pane of the whole stream to the auditor, and notes in it what the labels before it showed.
@@ -146,7 +163,8 @@ impl Feeder<'_> {
     ) -> Vec<Shift> {
         let mut shifts = Vec::new();
         let mut panes: Vec<_> = panes.range_mut(starts).filter(|(_, pane)| pane.events() > 0).collect();
-        for panes in panes.chunks_mut(AHEAD) {
+        let largest = panes.iter().map(|(_, pane)| pane.bytes()).fold(1, usize::max);
+        for panes in panes.chunks_mut((AHEAD_BYTES / largest).clamp(1, AHEAD)) {
             let evidence: Vec<_> = panes.par_iter().map(|(_, pane)| self.evidence(series, pane)).collect();
             for ((start, pane), evidence) in panes.iter_mut().zip(evidence) {
                 match watch.last().map(|last| last + forget_after(self.blueprint)) {

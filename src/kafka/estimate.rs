@@ -221,8 +221,7 @@ impl<'a> Owner<'a> {
             for shift in &output.shifts {
                 records.push(Outgoing::result(&shifts, shift.id(), shift)?);
             }
-            let changes = self.writer.write(self.stage.changes(), life, self.position);
-            records.extend(changes.into_iter().map(|(key, value)| Outgoing::own(&state, Some(&key), value)));
+
             (self.saved_position, self.unsaved_bytes, self.saved_at) = (self.position, 0, Instant::now());
         }
         let has_state = self.checkpoint.has_state || output.is_some();
@@ -232,7 +231,10 @@ impl<'a> Owner<'a> {
 
         let mut offsets = TopicPartitionList::new();
         offsets.add_partition_offset(&self.panes, 0, Offset::Offset(self.saved_position))?;
-        self.transactor.commit(records, Some((offsets, self.assignment.generation.clone())))?;
+        let changes = output.as_ref().map(|_| self.writer.write(self.stage.changes(), life, self.position));
+        let changes = changes.into_iter().flatten().map(|(key, value)| Outgoing::own(&state, Some(&key), value));
+        self.transactor
+            .commit(records.into_iter().chain(changes), Some((offsets, self.assignment.generation.clone())))?;
 
         if let Some(output) = output {
             for shift in &output.shifts {

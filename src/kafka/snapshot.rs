@@ -34,29 +34,32 @@ pub struct Writer {
 }
 
 impl Writer {
-    /// The records that bring the topic up to date.
+    /// The records that bring the topic up to date. Each entry is encoded only when its turn comes.
     pub fn write<'a>(
         &mut self,
         changes: impl Iterator<Item = (Key, Option<Entry<'a>>)>,
         life: u64,
         position: i64,
-    ) -> Vec<Change> {
-        let mut records = Vec::new();
-        for (key, entry) in changes {
-            let name = match key {
-                Key::Head => "head".into(),
-                Key::Auditor => "auditor".into(),
-                Key::Book(series) => format!("book/{}", series.escaped()),
-                Key::Pane(series, start) => format!("pane/{}/{start}", series.escaped()),
-            };
-            let bytes = entry.map_or(Vec::new(), |entry| stored::encode(&entry));
-            let (now, before) = (bytes.len().div_ceil(CHUNK), self.chunks.remove(&name).unwrap_or(0));
-            let values = bytes.chunks(CHUNK).map(|chunk| Some(chunk.to_vec())).chain(std::iter::repeat(None));
-            records.extend((0..now.max(before)).map(|chunk| format!("{name}#{chunk}")).zip(values));
-            self.total = self.total + now - before;
-            self.chunks.extend((now > 0).then_some((name, now)));
-        }
-        records.push((SEAL.into(), Some(stored::encode(&Seal { life, position, chunks: self.total }))));
+    ) -> impl Iterator<Item = Change> {
+        changes.map(Some).chain([None]).flat_map(move |change| match change {
+            Some((key, entry)) => self.replace(key, entry),
+            None => vec![(SEAL.into(), Some(stored::encode(&Seal { life, position, chunks: self.total })))],
+        })
+    }
+
+    fn replace(&mut self, key: Key, entry: Option<Entry>) -> Vec<Change> {
+        let name = match key {
+            Key::Head => "head".into(),
+            Key::Auditor => "auditor".into(),
+            Key::Book(series) => format!("book/{}", series.escaped()),
+            Key::Pane(series, start) => format!("pane/{}/{start}", series.escaped()),
+        };
+        let bytes = entry.map_or(Vec::new(), |entry| stored::encode(&entry));
+        let (now, before) = (bytes.len().div_ceil(CHUNK), self.chunks.remove(&name).unwrap_or(0));
+        let values = bytes.chunks(CHUNK).map(|chunk| Some(chunk.to_vec())).chain(std::iter::repeat(None));
+        let records = (0..now.max(before)).map(|chunk| format!("{name}#{chunk}")).zip(values).collect();
+        self.total = self.total + now - before;
+        self.chunks.extend((now > 0).then_some((name, now)));
         records
     }
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicI64, Ordering};
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, bail};
+use anyhow::{Context, anyhow, ensure};
 use parking_lot::Mutex;
 use rdkafka::config::RDKafkaLogLevel;
 use rdkafka::consumer::ConsumerGroupMetadata;
@@ -15,6 +15,9 @@ use rdkafka::{ClientContext, Message, TopicPartitionList};
 
 use super::connection::{Complaints, Connection, TIMEOUT};
 use super::session::within;
+
+/// A large transaction waits for Kafka after this many bytes, so that it is never in memory whole.
+const QUEUED_BYTES: usize = 4 << 20;
 
 /// A record to write. It is stamped when it is produced, so retention counts from then.
 #[derive(Debug, Default)]
@@ -100,7 +103,11 @@ impl Transactor {
     /// Commits the records with a group's offsets. After a failure, the transactor must be dropped.
     ///
     /// Only the offsets make Kafka check that the member is still in its group, so a stage always sends them.
-    pub fn commit(&self, records: Vec<Outgoing>, offsets: Option<Offsets>) -> anyhow::Result<()> {
+    pub fn commit<'a>(
+        &self,
+        records: impl IntoIterator<Item = Outgoing<'a>>,
+        offsets: Option<Offsets>,
+    ) -> anyhow::Result<()> {
         let outcome = self.attempt(records, offsets);
         if outcome.is_err() {
             // Aborting frees the readers at once. If it fails too, the broker aborts at the time-out.
@@ -111,13 +118,22 @@ impl Transactor {
         outcome
     }
 
-    fn attempt(&self, records: Vec<Outgoing>, offsets: Option<Offsets>) -> anyhow::Result<()> {
-        let (producer, began) = (&self.producer, Instant::now());
+    fn attempt<'a>(
+        &self,
+        records: impl IntoIterator<Item = Outgoing<'a>>,
+        offsets: Option<Offsets>,
+    ) -> anyhow::Result<()> {
+        let (producer, mut queued) = (&self.producer, 0);
         producer.begin_transaction()?;
         for Outgoing { topic, partition, key, value, headers } in records {
             let record =
                 BaseRecord { partition, key: key.as_ref(), payload: value.as_ref(), headers, ..BaseRecord::to(topic) };
             producer.send(record).map_err(|(error, _)| error).with_context(|| format!("writing to {topic}"))?;
+            queued += value.map_or(0, |value| value.len());
+            if queued > QUEUED_BYTES {
+                self.deliver()?;
+                queued = 0;
+            }
         }
         if let Some((offsets, generation)) = offsets {
             // If a broker restarts during this call, librdkafka can lose it and wait past any time-out.
@@ -125,18 +141,21 @@ impl Transactor {
             let send = move || retried(|| producer.send_offsets_to_transaction(&offsets, &generation, TIMEOUT));
             within(TIMEOUT + TIMEOUT / 5, send).context("Kafka did not take the offsets in time")??;
         }
-        // rdkafka's own flush looks only ten times a second.
-        while producer.in_flight_count() > 0 && began.elapsed() < 2 * TIMEOUT {
-            let before = producer.in_flight_count();
+        self.deliver()?;
+        Ok(retried(|| producer.commit_transaction(TIMEOUT))?)
+    }
+
+    /// Waits for what has been sent. rdkafka's own flush looks only ten times a second.
+    fn deliver(&self) -> anyhow::Result<()> {
+        let (producer, began) = (&self.producer, Instant::now());
+        while let before @ 1.. = producer.in_flight_count() {
+            ensure!(began.elapsed() < 2 * TIMEOUT, "Kafka did not take the records in time");
             producer.poll(Duration::ZERO);
             if producer.in_flight_count() == before {
                 std::thread::sleep(Duration::from_millis(2));
             }
         }
-        if let Some(failure) = producer.context().failure.lock().take() {
-            bail!(failure);
-        }
-        Ok(retried(|| producer.commit_transaction(TIMEOUT))?)
+        producer.context().failure.lock().take().map_or(Ok(()), |failure| Err(anyhow!(failure)))
     }
 }
 

@@ -73,15 +73,20 @@ impl Histogram {
         }
     }
 
+    /// A few events take less room as a list than as bins.
     pub fn settle(&mut self) {
-        if !self.waiting.is_empty() {
+        if self.waiting.len() > if self.bins.is_empty() { BACKLOG / 2 } else { 0 } {
             self.rebin(None);
         }
-        self.waiting.shrink_to_fit();
+        super::shrink(&mut self.waiting);
     }
 
     pub fn merge(&mut self, other: &Self) {
-        self.rebin(Some(other));
+        if other.bins.is_empty() && self.waiting.len() + other.waiting.len() < BACKLOG {
+            self.waiting.extend(&other.waiting);
+        } else {
+            self.rebin(Some(other));
+        }
     }
 
     fn rebin(&mut self, other: Option<&Self>) {

@@ -108,6 +108,11 @@ impl Summary {
         }
     }
 
+    /// Makes it cheaper to add to many windows.
+    pub fn sort(&mut self) {
+        self.sample.iter_mut().for_each(|sample| sample.sort());
+    }
+
     pub fn merge(&mut self, other: &Self) {
         self.counts.add(&other.counts);
         self.histograms.iter_mut().zip(&other.histograms).for_each(|(mine, theirs)| mine.merge(theirs));
@@ -175,6 +180,13 @@ impl Summary {
     pub fn bytes(&self) -> usize {
         let histograms: usize = self.histograms.iter().map(Histogram::bytes).sum();
         size_of::<Self>() + self.counts.bytes() + histograms + self.row_bytes() + self.audits.bytes()
+    }
+}
+
+/// Gives back a vector's spare room. `shrink_to_fit` does not: mimalloc keeps a block that stays half full.
+fn shrink<T: Clone>(items: &mut Vec<T>) {
+    if items.capacity() > items.len() + items.len() / 16 {
+        *items = items.to_vec();
     }
 }
 

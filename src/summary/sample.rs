@@ -4,9 +4,11 @@
 //! thresholds depend only on the counts and only fall as events are added, so the same rows survive
 //! in whatever order summaries are merged.
 
+use itertools::izip;
 use serde::{Deserialize, Serialize};
 
 use super::counts::Counts;
+use super::shrink;
 
 /// Rows that a window keeps before it samples.
 const ROWS: usize = 65_536;
@@ -29,12 +31,15 @@ pub struct Sample {
     /// Rows left by the last pruning.
     #[serde(skip)]
     pruned_to: usize,
+    /// So many of the first rows are known to be in order of class, then hash.
+    #[serde(skip)]
+    sorted: usize,
 }
 
 impl Sample {
     pub fn new(width: usize) -> Self {
         let (hashes, decided, scores, thresholds) = Default::default();
-        Self { width, cap: ROWS.min(SCORES / width), hashes, decided, scores, thresholds, pruned_to: 0 }
+        Self { width, cap: ROWS.min(SCORES / width), hashes, decided, scores, thresholds, pruned_to: 0, sorted: 0 }
     }
 
     /// Every class is sampled at the overall rate, or higher if that leaves it under its fair part.
@@ -71,7 +76,16 @@ impl Sample {
         if thresholds.iter().all(|&threshold| threshold == EVERY) {
             return self.copy(other, 0..other.rows());
         }
-        for (row, (&hash, &decided)) in other.hashes.iter().zip(&other.decided).enumerate() {
+        let mut from = 0;
+        while from < other.sorted {
+            let class = other.decided[from];
+            let to = from + other.decided[from..other.sorted].partition_point(|&each| each == class);
+            let under =
+                other.hashes[from..to].partition_point(|&hash| u64::from(hash) < thresholds[usize::from(class)]);
+            self.copy(other, from..from + under);
+            from = to;
+        }
+        for (row, (&hash, &decided)) in other.hashes.iter().zip(&other.decided).enumerate().skip(from) {
             if u64::from(hash) < thresholds[usize::from(decided)] {
                 self.copy(other, row..row + 1);
             }
@@ -97,11 +111,21 @@ impl Sample {
             let (mut all, mut thresholds) = (self.take(), self.thresholds(counts));
             thresholds.iter_mut().zip(all.thresholds.drain(..)).for_each(|(new, old)| *new = old.min(*new));
             self.extend(&all, &thresholds);
+            self.sorted = if all.sorted == all.rows() { self.rows() } else { 0 };
             (self.thresholds, self.pruned_to) = (thresholds, self.rows());
         }
-        self.hashes.shrink_to_fit();
-        self.decided.shrink_to_fit();
-        self.scores.shrink_to_fit();
+        shrink(&mut self.hashes);
+        shrink(&mut self.decided);
+        shrink(&mut self.scores);
+    }
+
+    /// Orders the rows, so that a long window finds the few that it keeps without reading the rest.
+    pub fn sort(&mut self) {
+        let all = self.take();
+        let mut order: Vec<_> = izip!(all.decided.iter().copied(), all.hashes.iter().copied(), 0_u32..).collect();
+        order.sort_unstable();
+        order.iter().for_each(|&(.., row)| self.copy(&all, row as usize..row as usize + 1));
+        self.sorted = self.rows();
     }
 
     pub fn thin(&mut self, counts: &Counts, cap: usize) {

@@ -98,6 +98,7 @@ fn each_bad_record_is_refused_by_its_reason() {
         (r#"{"scores": [0.5, null, -Infinity]}"#, Reason::NotANumber),
         (r#"{"scores": [0.6, -0.1, 0.5]}"#, Reason::NegativeScore),
         (r#"{"scores": [2.3, -1.1, 0.4]}"#, Reason::Logits),
+        (r#"{"scores": [2.5, -1.5, 0.0]}"#, Reason::Logits),
         (r#"{"scores": [20, 30, 50]}"#, Reason::Percentages),
         (r#"{"scores": [0.2, 0.2, 0.2]}"#, Reason::BadSum),
         (r#"[{"label": "z", "score": 0.9}]"#, Reason::UnknownClass),

@@ -122,6 +122,24 @@ fn bad_rows_of_events_are_counted_and_the_rest_go_on() {
 }
 
 #[test]
+fn a_file_of_many_chunks_keeps_its_rows_cells_and_line_numbers() {
+    let folder = tempfile::tempdir().unwrap();
+    let replay = |note: &str, end: &str, last: &str| {
+        let rows = format!("0.25,0.75,{note}{end}").repeat(150_000);
+        std::fs::write(folder.path().join("events"), format!("p_a,p_b,note{end}{rows}{last}{end}0.25,0.75,x")).unwrap();
+        run(folder.path(), "replay events --training-prior a=0.5,b=0.5")
+    };
+    for (note, end, line) in
+        [("plain", "\n", 150_002), ("plain", "\r\n", 150_002), ("\"two\n1,0,lines\"", "\r\n", 300_002)]
+    {
+        let output = replay(note, end, "0.25,high,x");
+        assert_fails(&output, 0, &["rejected 1 of 150002 rows", &format!("line {line}:")]);
+        assert_eq!(lines(&output)[0]["estimates"]["pcc"]["b"], 0.75);
+    }
+    assert_fails(&replay("plain", "\n", "0.25,0.75,\"open"), 2, &["a quote on line 150002 is never closed"]);
+}
+
+#[test]
 fn names_stay_text_in_a_spreadsheet_and_in_a_report() {
     let table = clean().replace("spam", "=1+1").replace("ham", "</script>");
     assert!(String::from_utf8(replay(table.as_bytes(), " --format csv").stdout).unwrap().contains(",'=1+1,"));
@@ -129,5 +147,5 @@ fn names_stay_text_in_a_spreadsheet_and_in_a_report() {
     std::fs::write(folder.path().join("file"), table).unwrap();
     lines(&run(folder.path(), "replay file --reference file --report out.html"));
     assert_eq!(std::fs::read_to_string(folder.path().join("out.html")).unwrap().matches("</script>").count(), 2);
-    assert_fails(&run(folder.path(), "replay file --reference file --report file"), 2, &["would be overwritten"]);
+    assert_fails(&run(folder.path(), "replay file --reference file --report file"), 2, &["would change"]);
 }
