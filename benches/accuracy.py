@@ -9,6 +9,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+
 from pools import SHARED, Floats, Ints, Record, Report, Rows, column, load, millis, replay
 
 POOLS = ("airline_lr", "diamonds_rf", "fashion_mlp", "fear_rare_lr", "letter_lr", "shuttle_nb")

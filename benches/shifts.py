@@ -8,8 +8,9 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
-from pools import MINUTE, START, Floats, Record, Report, Rows, column, load, millis, replay
 from river.drift import ADWIN
+
+from pools import MINUTE, START, Floats, Record, Report, Rows, column, load, millis, replay
 
 SETS = ("shuttle_nb", "fear_rare_lr", "letter_lr")
 STEADY = 500
@@ -87,13 +88,13 @@ class Bench:
             adwins = [adwin(each.scores[:, 1]) for each in streams]
             self.report.row(f"{case}, PSI at a 10% chance of a false alarm", float(np.median(delays)))
             self.report.row(f"{case}, ADWIN at its default", float(np.median([delay for delay, _ in adwins])))
-            self.report.row(
-                f"`{name}`: ADWIN's chance of a false alarm", float(np.mean([false for _, false in adwins]))
-            )
+            chance = float(np.mean([false for _, false in adwins]))
+            self.report.row(f"`{name}`: ADWIN's chance of a false alarm", chance)
             self.report.row(f"{case}, ours at PSI's rate, over PSI's", lax / float(np.median(delays)), most=0.5)
             peer = float(np.median([delay for delay, _ in adwins]))
-            self.report.row(f"{case}, ours at PSI's rate, over ADWIN's", lax / peer)
-            self.report.row(f"{case}, ours at the default, over ADWIN's", usual / peer, most=1)
+            every = f"{STEADY / max(chance, STEADY / 43_200):.0f}m"
+            alike = float(np.median([ours(each, reference, "--false-alarm-every", every) for each in streams]))
+            self.report.row(f"{case}, ours at ADWIN's rate (one in {every}), over ADWIN's", alike / peer, most=1)
 
     def effect(self) -> None:
         for factor, size, minutes, least, most in (

@@ -29,10 +29,11 @@ const CONSUMER: &Properties = &[
     ("session.timeout.ms", "15000"),
     ("heartbeat.interval.ms", "1000"),
     ("topic.metadata.refresh.interval.ms", "10000"),
-    // A short prefetch queue that refills at once bounds memory at no cost in speed.
-    ("queued.min.messages", "20000"),
+    // A short prefetch queue that refills at once bounds memory at no cost in speed. A fetch is unpacked
+    // whole, and small compressed records then take a hundred times their size on the wire.
+    ("queued.min.messages", "10000"),
     ("queued.max.messages.kbytes", "8192"),
-    ("fetch.max.bytes", "2097152"),
+    ("fetch.max.bytes", "262144"),
     ("fetch.queue.backoff.ms", "2"),
 ];
 
@@ -116,7 +117,8 @@ impl Connection {
 
     pub fn consumer(&self, group: &str) -> ClientConfig {
         let mut config = self.config(CONSUMER, FIXED_CONSUMER);
-        config.set("group.id", group);
+        // librdkafka wants this under `fetch.max.bytes`. It does not limit the records that are read.
+        config.set("group.id", group).set("message.max.bytes", "100000");
         config
     }
 

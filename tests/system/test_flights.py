@@ -1,5 +1,6 @@
 """Ten months of real scores on six partitions give the windows of `replay` and of a brute-force computation."""
 
+import json
 from functools import cache
 
 import numpy as np
@@ -97,3 +98,17 @@ def test_restart_half_way(deployment):
     second = deployment.start()
     assert_right(deployment)
     second.await_metric("events_total", len(stream) - half)
+
+
+def test_a_shift_is_from_the_usual_share_of_its_hours(tmp_path):
+    flags = "--window", "1h", "--season", "1d", "--timezone", "America/New_York", "--shifts", tmp_path / "shifts"
+    replay(rows("flights_stream", "stream").path, "--reference", reference(), *flags)
+    shifts = [json.loads(line) for line in (tmp_path / "shifts").read_text().splitlines()]
+    times, late = column("ts").astype("datetime64[ms]"), column("label") == "late"
+    hours = column("ts") % DAY // (DAY // 24)
+    usual = (np.bincount(hours, late) / np.maximum(1, np.bincount(hours)))[hours]
+    priors = [shift for shift in shifts if shift["kind"] == "prior"]
+    assert priors
+    for shift in priors:
+        began, detected = (np.datetime64(shift[key].removesuffix("Z")) for key in ("began", "detected"))
+        assert 0.4 < shift["from"] / usual[(began <= times) & (times < detected)].mean() < 1.6, shift
