@@ -83,7 +83,7 @@ class Bench:
             poor = np.mean([each.flagged("poor_fit") for each in outcomes])
             self.report.row(f"{size:,} events: `poor_fit`", float(poor), most=0.05)
             if size == 1_000:
-                errors = [quality(pool, *each) for (_, pool), *each in zip(splits, drawn, outcomes, strict=True)]
+                errors = list(map(quality, (pool for _, pool in splits), drawn, outcomes))
                 targets = {"accuracy": 0.018, "precision": 0.05, "recall": 0.045}
                 for (name, most), error in zip(targets.items(), np.mean(errors, 0), strict=True):
                     self.report.row(f"Error of the label-free {name}", error, most=most)
@@ -146,22 +146,41 @@ class Bench:
             ("airline_stream", "3h", 0.05, 0.8),
         ):
             reference, stream = load(name, "reference"), load(name, "stream")
-            outcome = natural(stream, replay(stream, reference, "--window", window))
+            outcome = natural(stream, replay(stream, reference, "--window", window)["windows"])
             for method in ("cc", "pcc", "sld"):
                 self.report.row(f"`{name}`: error of `{method}`", outcome.error("estimates", method))
             self.report.row(f"`{name}`: error of `auto`", outcome.error(), most=error)
             self.report.row(f"`{name}`: coverage", outcome.coverage(), coverage)
-            untimed = natural(stream, replay(stream, replace(reference, extra={}), "--window", window))
+            untimed = natural(stream, replay(stream, replace(reference, extra={}), "--window", window)["windows"])
             self.report.row(f"`{name}`: error of `auto` with a reference without times", untimed.error())
+
+    def segments(self) -> None:
+        reference, stream = load("flights_stream", "reference"), load("flights_stream", "stream")
+        order = self.rng.permutation(len(stream.labels))
+        dealt, pool = stream.take(order[:10_000]), stream.take(order[10_000:])
+        dealt = replace(dealt, extra={key: dealt.extra[key] for key in ("origin", "carrier")})
+        shifted = pool.minutes([pool.at(self.rng, [1 - late, late], 5_000) for late in np.linspace(0.05, 0.8, 40)])
+        for case, events, labelled, window in (("prior shift", shifted, dealt, "1m"), ("drift", stream, reference, "1d")):
+            for key in ("origin", "carrier"):
+                windows = replay(events, labelled, "--window", window, "--segment", key)["windows"]
+                outcomes = [
+                    natural(events.take(events.extra[key] == value), [w for w in windows if w["segment"] == {key: value}])
+                    for value in np.unique(events.extra[key])
+                ]
+                truth = np.concatenate([each.truth for each in outcomes if each.windows])
+                outcome = Outcome([window for each in outcomes for window in each.windows], truth)
+                self.report.row(f"Flights by {key}, {case}: error of `cc`", outcome.error("estimates", "cc"))
+                self.report.row(f"Flights by {key}, {case}: error of `auto`", outcome.error())
+                self.report.row(f"Flights by {key}, {case}: coverage", outcome.coverage())
 
     def audit(self) -> None:
         reference, stream = load("flights_stream", "reference"), load("flights_stream", "stream")
         sample = stream.take(self.rng.random(len(stream.labels)) < 0.05)
-        outcome = natural(stream, replay(stream, reference, "--window", "1d", audit=sample))
+        outcome = natural(stream, replay(stream, reference, "--window", "1d", audit=sample)["windows"])
         self.report.row("Audit labels on 5% of flights: error", outcome.error(), most=0.032)
         self.report.row("Audit labels on 5% of flights: coverage", outcome.coverage(), 0.9)
         flagged = stream.take((stream.scores[:, 1] > 0.5) & (self.rng.random(len(stream.labels)) < 0.25))
-        outcome = natural(stream, replay(stream, reference, "--window", "1d", audit=flagged))
+        outcome = natural(stream, replay(stream, reference, "--window", "1d", audit=flagged)["windows"])
         self.report.row("Audit labels on flagged flights only: `biased_audit`", outcome.flagged("biased_audit"))
 
     def ordinal(self) -> None:
@@ -222,9 +241,9 @@ def raised(rows: Rows) -> Rows:
     return replace(rows, scores=odds / odds.sum(1, keepdims=True))
 
 
-def natural(stream: Rows, result: Record) -> Outcome:
+def natural(stream: Rows, windows: Sequence[Record]) -> Outcome:
     """The windows of at least 100 events, with their true shares."""
-    windows = [window for window in result["windows"] if window["events"] >= 100]
+    windows = [window for window in windows if window["events"] >= 100]
     spans = [np.searchsorted(stream.extra["ts"], [millis(w["start"]), millis(w["end"])]) for w in windows]
     return Outcome(windows, np.array([stream.take(np.arange(*span)).shares() for span in spans]))
 
@@ -244,7 +263,7 @@ def quality(pool: Rows, samples: Sequence[Ints], outcome: Outcome) -> list[float
 
 
 def main() -> None:
-    names = ("shift", "rare", "thin", "weighted", "canary", "drift", "audit", "ordinal", "multilabel", "sampled")
+    names = ("shift", "rare", "thin", "weighted", "canary", "drift", "segments", "audit", "ordinal", "multilabel", "sampled")
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=names)
     parser.add_argument("--seed", type=int, default=7)

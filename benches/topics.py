@@ -19,6 +19,8 @@ from confluent_kafka.admin import OffsetSpec
 from system import Broker, Kafka, running, until
 from traffic import Source, Traffic
 
+LATEST = OffsetSpec.latest()  # type: ignore[no-untyped-call]
+
 
 @contextmanager
 def connect(brokers: str | None) -> Iterator[Kafka]:
@@ -99,7 +101,7 @@ def backlog(kafka: Kafka, traffic: Traffic) -> str:
 def _length(kafka: Kafka, topic: str) -> int:
     if (found := kafka.topics().get(topic)) is None:
         return 0
-    ends = kafka.admin.list_offsets({TopicPartition(topic, number): OffsetSpec.latest() for number in found.partitions})
+    ends = kafka.admin.list_offsets({TopicPartition(topic, number): LATEST for number in found.partitions})
     return sum(end.result().offset for end in ends.values())
 
 

@@ -29,7 +29,7 @@ def main(brokers: str, topic: str, events: int, prior: Floats) -> None:
             continue
         events -= len(messages)
         # One call parses the batch, and no Python bytecode runs for an event.
-        parsed = orjson.loads(b"[%b]" % b",".join(map(Message.value, messages)))
+        parsed = orjson.loads(b"[%b]" % b",".join(map(Message.value, messages)))  # type: ignore[arg-type]
         minutes = np.fromiter(map(itemgetter("ts"), parsed), np.int64, len(parsed)) // MINUTE
         flat = np.fromiter(chain.from_iterable(map(itemgetter("scores"), parsed)), np.float64, len(parsed) * len(prior))
         scores = flat.reshape(-1, len(prior))

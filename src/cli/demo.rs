@@ -165,7 +165,7 @@ fn narrate(site: &Arc<Site>) -> anyhow::Result<()> {
     let names = &site.cluster.connection.names;
     let (mut windows, mut shifts) =
         (Reader::whole(&site.cluster, &names.trend())?, Reader::whole(&site.cluster, &names.shifts())?);
-    let mut out = std::io::stdout();
+    let (mut out, mut waiting, mut shown) = (std::io::stdout(), Vec::<Value>::new(), String::new());
     while !site.stop.is_signalled() {
         windows.poll(Duration::from_millis(100), |record| {
             let window: Published = serde_json::from_slice(record.payload().unwrap_or_default())?;
@@ -178,6 +178,7 @@ fn narrate(site: &Arc<Site>) -> anyhow::Result<()> {
                 let [counted, estimate, lower, upper] =
                     [&window.estimates.cc, &window.prevalence, &window.lower, &window.upper]
                         .map(|shares| percent(shares["late"]));
+                shown = window.end.to_string();
                 let minute = window.start.strftime("%H:%M");
                 writeln!(
                     out,
@@ -189,7 +190,13 @@ fn narrate(site: &Arc<Site>) -> anyhow::Result<()> {
             Ok(())
         })?;
         shifts.poll(Duration::ZERO, |record| {
-            let shift: Value = serde_json::from_slice(record.payload().unwrap_or_default())?;
+            waiting.push(serde_json::from_slice(record.payload().unwrap_or_default())?);
+            Ok(())
+        })?;
+        // A shift is told after the window that showed it.
+        for shift in
+            waiting.extract_if(.., |shift| shift.get("ended").unwrap_or(&shift["detected"]).as_str() <= Some(&*shown))
+        {
             let word = |key: &str| shift[key].as_str().unwrap_or_default();
             let share = |key: &str| percent(shift[key].as_f64().unwrap_or_default());
             match (word("state"), word("kind")) {
@@ -204,8 +211,7 @@ fn narrate(site: &Arc<Site>) -> anyhow::Result<()> {
                 )?,
                 (state, kind) => writeln!(out, "  ALERT {state}: the {kind} shift")?,
             }
-            Ok(())
-        })?;
+        }
     }
     Ok(())
 }

@@ -4,7 +4,9 @@
 //! reference with times shows how much, and one with segment columns shows each segment's own lean.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
+use itertools::Itertools;
 use ndarray::Array1;
 use rayon::prelude::*;
 
@@ -81,19 +83,44 @@ impl Drift {
     }
 }
 
+/// A reference's rows, in time order if it has times: all of them, and those of each segment.
+pub struct Strata<'a> {
+    reference: &'a Reference,
+    timed: bool,
+    all: Vec<usize>,
+    pub segments: Vec<(Series, Vec<usize>)>,
+}
+
+impl<'a> Strata<'a> {
+    pub fn of(reference: &'a Reference, columns: &[String]) -> Self {
+        let mut all: Vec<usize> = (0..reference.rows()).collect();
+        let timed = all.iter().all(|&row| reference.time(row).is_some())
+            && all.iter().any(|&row| reference.time(row) != reference.time(0));
+        if timed {
+            all.sort_by_key(|&row| reference.time(row));
+        }
+        let mut segments = Vec::new();
+        for (position, column) in columns.iter().enumerate() {
+            let value = |&row: &usize| reference.segments(row).nth(position).filter(|value| !value.is_empty());
+            let values = all.iter().copied().into_group_map_by(|row| value(row).unwrap_or(MISSING));
+            // A column that the reference lacks has one value, the missing one.
+            if values.len() > 1 {
+                let series = |value: &str| Series::Segment { column: column.as_str().into(), value: value.into() };
+                segments.extend(values.into_iter().map(|(value, rows)| (series(value), rows)));
+            }
+        }
+        Self { reference, timed, all, segments }
+    }
+}
+
 /// The drift of the whole stream and of each segment, where the reference shows any.
 #[derive(Clone, Debug, Default)]
-pub struct Drifts(BTreeMap<Series, Drift>);
+pub struct Drifts(Arc<BTreeMap<Series, Drift>>);
 
 impl Drifts {
-    pub fn learn(reference: &Reference, columns: &[String], correct: impl Fn(&Labelled) -> Correction + Sync) -> Self {
-        let mut order: Vec<usize> = (0..reference.rows()).collect();
-        let timed = order.iter().all(|&row| reference.time(row).is_some())
-            && order.iter().any(|&row| reference.time(row) != reference.time(0));
-        if timed {
-            order.sort_by_key(|&row| reference.time(row));
-        }
-        let replay = |rows: &[usize], shortest: usize| -> Vec<Drift> {
+    pub fn learn(strata: &Strata, correct: impl Fn(&Series, &Labelled) -> Correction + Sync) -> Self {
+        let Strata { reference, timed, .. } = *strata;
+        let replay = |series: &Series, rows: &[usize], shortest: usize| -> Vec<Drift> {
             let effective = kish(rows.iter().map(|&row| reference.weight(row))) as usize;
             let count = (effective / shortest.max(4 * reference.classes())).min(STRETCHES);
             let stretch = |number: usize| {
@@ -107,35 +134,21 @@ impl Drifts {
                 let mut stretch = Labelled::of(reference, rows[from..to].iter().step_by(step).copied());
                 stretch.weights *= kish(stretch.weights.iter().copied()) / stretch.weights.sum();
                 let stretch = stretch.binned();
-                Drift::of(&stretch, &correct(&stretch))
+                Drift::of(&stretch, &correct(series, &stretch))
             };
             (0..count).into_par_iter().map(stretch).collect()
         };
 
         let whole = timed
-            .then(|| replay(&order, 100))
+            .then(|| replay(&Series::All, &strata.all, 100))
             .filter(|stretches| stretches.len() >= 8)
             .and_then(|all| Drift::mean(&all, None));
-        let mut drifts = BTreeMap::new();
-        for (position, column) in columns.iter().enumerate() {
-            let mut segments: BTreeMap<&str, Vec<usize>> = BTreeMap::new();
-            for &row in &order {
-                segments.entry(reference.segments(row).nth(position).unwrap_or_default()).or_default().push(row);
-            }
-            // A column that the reference lacks has one value, the empty one.
-            for (value, rows) in segments.iter().filter(|_| segments.len() > 1) {
-                let series = Series::Segment {
-                    column: column.as_str().into(),
-                    value: if value.is_empty() { MISSING } else { value }.into(),
-                };
-                // Without times, stretches say nothing of how far shares move, so a segment must prove its lean.
-                let drift =
-                    Drift::mean(&replay(rows, 50), whole.as_ref()).filter(|drift| drift.proven || whole.is_some());
-                drifts.extend(drift.map(|drift| (series, drift)));
-            }
-        }
-        drifts.extend(whole.map(|drift| (Series::All, drift)));
-        Self(drifts)
+        let segments = strata.segments.iter().filter_map(|(series, rows)| {
+            // Without times, stretches say nothing of how far shares move, so a segment must prove its lean.
+            let drift = Drift::mean(&replay(series, rows, 50), whole.as_ref())?;
+            (drift.proven || whole.is_some()).then(|| (series.clone(), drift))
+        });
+        Self(Arc::new(segments.chain(whole.clone().map(|drift| (Series::All, drift))).collect()))
     }
 
     /// A segment that the reference does not have drifts as the whole stream does.

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use ndarray::{Array1, Array2, Axis, concatenate};
 
+use super::correction::Corrector;
 use super::quantifier::Quantifier;
 use super::sld::Likelihood;
 use crate::model::series::Series;
@@ -19,6 +20,12 @@ pub struct Profile {
     pub counts: Array1<f64>,
     /// Line `c` is class `c`'s histogram over the fit test's bins.
     pub histograms: Array2<f64>,
+}
+
+impl Profile {
+    pub(super) fn of(corrector: &Corrector, shares: Array1<f64>) -> Arc<Self> {
+        Arc::new(Self { shares, counts: corrector.counts.clone(), histograms: corrector.histograms.clone() })
+    }
 }
 
 /// The part of a pane that was read through one reference.

@@ -103,6 +103,12 @@ impl Labelled {
         Some(kept)
     }
 
+    /// Every window goes over the rows of three or more classes, so their number is bounded.
+    pub fn bounded(self) -> Self {
+        let limit = if self.classes() == 2 { usize::MAX } else { ((1 << 20) / self.classes()).clamp(20_000, 65_536) };
+        self.thinned(limit).unwrap_or(self)
+    }
+
     /// With two classes, one row for each class and histogram bin, at the mean of those that it stands for.
     pub fn binned(self) -> Self {
         if self.classes() != 2 {

@@ -301,18 +301,15 @@ impl Models {
 
     fn part(&self, model: &Model, total: &Total, series: &Series) -> Part {
         let (observations, audits) = (total.observe(), total.audits());
-        let mut answers: Vec<Answer> = model
-            .quantifiers
-            .iter()
-            .zip(&observations)
-            .map(|(quantifier, each)| quantifier.answer(each, series))
-            .collect();
+        let quantifiers: Vec<_> = model.quantifiers.iter().map(|quantifier| quantifier.of(series)).collect();
+        let mut answers: Vec<Answer> =
+            quantifiers.iter().zip(&observations).map(|(quantifier, each)| quantifier.answer(each, series)).collect();
         let mut flags: BTreeSet<Flag> = answers.iter().flat_map(|answer| answer.flags.iter().copied()).collect();
 
         if let Some(regression) = &model.regression {
             let mut belief = self.belief(&answers);
             regression.apply(&mut belief, &total.means().into(), total.events() as f64, self.deviate);
-            for (label, (answer, quantifier)) in answers.iter_mut().zip(&model.quantifiers).enumerate() {
+            for (label, (answer, quantifier)) in answers.iter_mut().zip(&quantifiers).enumerate() {
                 let pair = |of: &Array1<f64>, other: &Array1<f64>| array![1.0 - other[label], of[label]];
                 let (shares, variance) =
                     (pair(&belief.shares, &belief.shares), Array1::from_elem(2, belief.variance[label]));
@@ -336,8 +333,8 @@ impl Models {
             } else {
                 for (label, answer) in answers.iter_mut().enumerate() {
                     answer.belief =
-                        samples[label].revise(answer, &model.quantifiers[label], &observations[label], self.deviate);
-                    answer.weights = model.quantifiers[label].weights(&answer.belief.shares);
+                        samples[label].revise(answer, quantifiers[label], &observations[label], self.deviate);
+                    answer.weights = quantifiers[label].weights(&answer.belief.shares);
                 }
             }
         }
@@ -397,9 +394,9 @@ impl Models {
         let observed: Vec<_> =
             known.filter_map(|(version, total)| Some((self.of(version)?, total.observe()))).collect();
         let of_problem = |problem: usize| {
-            let parts = observed
-                .iter()
-                .map(|(model, observations)| (&model.hash, &model.quantifiers[problem], &observations[problem]));
+            let parts = observed.iter().map(|(model, observations)| {
+                (&model.hash, model.quantifiers[problem].of(series), &observations[problem])
+            });
             Evidence::of(&parts.collect::<Vec<_>>(), series)
         };
         (0..self.newest().quantifiers.len()).filter_map(of_problem).collect()

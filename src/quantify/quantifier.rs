@@ -4,14 +4,15 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use ndarray::{Array1, Array2};
+use rayon::prelude::*;
 
 use super::adjust::{Hits, adjusted};
 use super::auto::Belief;
 use super::calibration::Calibration;
 use super::correction::{Correction, Corrector, Window};
-use super::drift::Drifts;
+use super::drift::{Drifts, Strata};
 use super::evidence::Profile;
-use super::labelled::Labelled;
+use super::labelled::{Labelled, kish};
 use super::ordinal::{Smoother, penalty};
 use super::sld::Likelihood;
 use super::stated::Stated;
@@ -28,6 +29,8 @@ use crate::summary::Observation;
 
 /// Under this many events, or effective reference rows of a class, a window says so.
 pub const FEW: f64 = 30.0;
+/// A segment with this many reference rows of every class loses little by standing alone.
+const AMPLE: f64 = 200.0;
 /// A misfit beyond this is a `poor_fit`.
 const POOR_FIT: f64 = 0.5;
 
@@ -76,7 +79,7 @@ enum Order {
     None,
     Fixed(Array2<f64>),
     /// With the uncalibrated reference, which gives PACC's noise.
-    Chosen(Smoother, Labelled),
+    Chosen(Smoother, Arc<Labelled>),
 }
 
 #[derive(Clone, Debug)]
@@ -88,6 +91,8 @@ pub struct Quantifier {
     /// The prior by which textbook SLD divides the raw scores, where that is asked for.
     textbook: Option<Array1<f64>>,
     drifts: Drifts,
+    /// For the segments that are read through their own reference rows.
+    segments: BTreeMap<Series, Quantifier>,
     twins: Vec<(usize, usize)>,
     order: Order,
     flags: BTreeSet<Flag>,
@@ -99,17 +104,14 @@ impl Quantifier {
     fn bare(calibration: Calibration, corrector: Corrector, shares: Array1<f64>, estimation: &Estimation) -> Self {
         let few = corrector.counts.iter().any(|&count| count < FEW);
         Self {
-            profile: Arc::new(Profile {
-                shares,
-                counts: corrector.counts.clone(),
-                histograms: corrector.histograms.clone(),
-            }),
+            profile: Profile::of(&corrector, shares),
             calibration,
             corrector,
             decisions: None,
             scores: None,
             textbook: None,
             drifts: Drifts::default(),
+            segments: BTreeMap::new(),
             twins: Vec::new(),
             order: Order::None,
             flags: few.then_some(Flag::FewLabels).into_iter().collect(),
@@ -132,14 +134,12 @@ impl Quantifier {
         }
         let means = all.class_sums(&within);
 
-        // Every window goes over the rows of three or more classes, so their number is bounded.
-        let rows =
-            (classes > 2).then(|| all.thinned(((1 << 20) / classes).clamp(20_000, 65_536))).flatten().unwrap_or(all);
+        let rows = all.bounded();
         let calibrated = estimation.calibration == Calibrate::Auto;
         let calibration = if calibrated { Calibration::choose(&rows) } else { Calibration::None };
         let order = match (estimation.task, estimation.tau) {
             (Task::Ordinal, Some(tau)) if classes > 2 => Order::Fixed(penalty(classes, tau)),
-            (Task::Ordinal, None) if classes > 2 => Order::Chosen(Smoother::new(&shares), rows.clone()),
+            (Task::Ordinal, None) if classes > 2 => Order::Chosen(Smoother::new(&shares), rows.clone().into()),
             _ => Order::None,
         };
         let counts = rows.counts();
@@ -153,13 +153,61 @@ impl Quantifier {
             order,
             ..Self::bare(calibration, corrector, shares, estimation)
         };
-        quantifier.drifts = Drifts::learn(reference, columns, |rows| {
-            quantifier.corrector.correct(&quantifier.window(&rows.scores, &rows.weights))
-        });
+
         if !calibrated && estimation.method == Method::Sld {
             quantifier.flags.insert(Flag::Uncalibrated);
         }
-        quantifier
+        let strata = Strata::of(reference, columns);
+        let own = |(series, rows): &(Series, Vec<usize>)| {
+            Some((series.clone(), quantifier.fit_segment(reference, rows, calibrated)?))
+        };
+        let mut segments: BTreeMap<_, _> = strata.segments.par_iter().filter_map(own).collect();
+        quantifier.drifts =
+            Drifts::learn(&strata, |series, rows| segments.get(series).unwrap_or(&quantifier).correct(rows));
+        segments.values_mut().for_each(|segment| segment.drifts = quantifier.drifts.clone());
+        Self { segments, ..quantifier }
+    }
+
+    /// A segment's own class distributions, if it has ample rows or the whole reference's misread them by more than
+    /// chance. That is usual where the classifier knows the segment.
+    fn fit_segment(&self, reference: &Reference, rows: &[usize], calibrated: bool) -> Option<Self> {
+        let mut rows = Labelled::of(reference, rows.iter().copied()).bounded();
+        let (counts, shares) = (rows.counts(), rows.totals() / rows.weights.sum());
+        if counts.iter().any(|&count| count < FEW) {
+            return None;
+        }
+        rows.weights *= kish(rows.weights.iter().copied()) / rows.weights.sum();
+        let read = self.correct(&rows.clone().binned());
+        let errors = (&read.corrected - &shares).pow2() / (&read.covariance.diag() * read.own + 1e-18);
+        let by_chance =
+            read.misfit == 0.0 && errors.iter().all(|&error| error < 4.0 + 2.0 * (shares.len() as f64 / 2.0).ln());
+        if by_chance && counts.iter().any(|&count| count < AMPLE) {
+            return None;
+        }
+        let corrector = Corrector::new(rows, counts, |scores| self.calibrate(scores), calibrated);
+        Some(Self {
+            profile: Profile::of(&corrector, shares),
+            twins: corrector.twins(),
+            corrector,
+            calibration: self.calibration.clone(),
+            decisions: self.decisions.clone(),
+            scores: self.scores.clone(),
+            textbook: self.textbook.clone(),
+            drifts: Drifts::default(),
+            segments: BTreeMap::new(),
+            order: self.order.clone(),
+            flags: self.flags.clone(),
+            deviate: self.deviate,
+        })
+    }
+
+    fn correct(&self, rows: &Labelled) -> Correction {
+        self.corrector.correct(&self.window(&rows.scores, &rows.weights))
+    }
+
+    /// The quantifier that reads a series.
+    pub fn of(&self, series: &Series) -> &Self {
+        self.segments.get(series).unwrap_or(self)
     }
 
     /// For hard labels, from stated error rates.

@@ -38,7 +38,7 @@ pub struct Published {
     pub window: String,
     pub segment: BTreeMap<String, String>,
     pub start: Timestamp,
-    end: Timestamp,
+    pub end: Timestamp,
     generation: u32,
     revision: u32,
     pub events: u64,

@@ -20,6 +20,22 @@ fn replay_corrects_the_count_on_real_scores_and_gives_the_same_bytes_twice() {
 }
 
 #[test]
+fn a_segment_that_the_classifier_knows_is_read_through_its_own_reference_rows() {
+    let folder = tempfile::tempdir().unwrap();
+    let replay = |more: &str| {
+        let command =
+            format!("replay FLIGHTS/events.parquet --reference FLIGHTS/reference.parquet --segment origin{more}");
+        lines(&run(folder.path(), &command))
+    };
+    for (all, late) in replay("").iter().zip(replay(" --where label=late")) {
+        let truth = late["events"].as_f64().unwrap() / all["events"].as_f64().unwrap();
+        assert_close(&all["prevalence"]["late"], &json!(truth), 0.02);
+        assert!(all["upper"]["late"].as_f64().unwrap() - all["lower"]["late"].as_f64().unwrap() < 0.08, "{all}");
+        assert_close(&late["prevalence"]["late"], &json!(1.0), 0.05);
+    }
+}
+
+#[test]
 fn stated_error_rates_give_the_rogan_gladen_estimate() {
     let folder = tempfile::tempdir().unwrap();
     std::fs::write(

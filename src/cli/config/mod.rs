@@ -135,6 +135,7 @@ impl Config {
 pub fn choose<'a>(names: &'a [String], wanted: Option<&str>) -> Result<&'a str, Mistake> {
     match (names, wanted) {
         ([only], None) => Ok(only),
+        ([], _) => Err(mistake!("it has no [monitors.NAME] table")),
         (_, None) => Err(mistake!("choose one of its monitors ({}) with --monitor", listed(names))),
         (_, Some(wanted)) => names.iter().map(String::as_str).find(|name| *name == wanted).ok_or_else(|| {
             mistake!(

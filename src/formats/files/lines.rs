@@ -24,7 +24,7 @@ pub fn chunks(text: impl BufRead + Send + 'static, position: fn(u64) -> Position
     Box::new(texts(text, 1, whole).map(move |text| Ok(Chunk::Json(text?, position))))
 }
 
-/// A `.json` file: one array of records, as pandas and R write, or else JSON Lines.
+/// One array of records, as pandas and R write, or else JSON Lines.
 pub fn document(mut text: impl BufRead + Send + 'static) -> anyhow::Result<Chunks> {
     if !text.fill_buf()?.trim_ascii().starts_with(b"[") {
         return Ok(chunks(text, Position::Line));

@@ -132,8 +132,12 @@ impl Source {
         if !lines::is_json(&head) {
             return delimited::chunks(head, text, &self.landmarks, sink);
         }
+        let named_json =
+            path.file_name().is_some_and(|name| name.to_string_lossy().split('.').any(|part| part == "json"));
+        let opens_array =
+            head.trim_ascii_start().split(|&byte| byte == b'\n').next().is_some_and(|line| line.trim_ascii() == b"[");
         let whole = BufReader::new(Cursor::new(head).chain(text));
-        match path.extension().is_some_and(|extension| extension == "json") {
+        match named_json || opens_array {
             true => lines::document(whole),
             false => Ok(lines::chunks(whole, Position::Line)),
         }
