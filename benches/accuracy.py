@@ -160,11 +160,16 @@ class Bench:
         dealt, pool = stream.take(order[:10_000]), stream.take(order[10_000:])
         dealt = replace(dealt, extra={key: dealt.extra[key] for key in ("origin", "carrier")})
         shifted = pool.minutes([pool.at(self.rng, [1 - late, late], 5_000) for late in np.linspace(0.05, 0.8, 40)])
-        for case, events, labelled, window in (("prior shift", shifted, dealt, "1m"), ("drift", stream, reference, "1d")):
+        for case, events, labelled, window in (
+            ("prior shift", shifted, dealt, "1m"),
+            ("drift", stream, reference, "1d"),
+        ):
             for key in ("origin", "carrier"):
                 windows = replay(events, labelled, "--window", window, "--segment", key)["windows"]
                 outcomes = [
-                    natural(events.take(events.extra[key] == value), [w for w in windows if w["segment"] == {key: value}])
+                    natural(
+                        events.take(events.extra[key] == value), [w for w in windows if w["segment"] == {key: value}]
+                    )
                     for value in np.unique(events.extra[key])
                 ]
                 truth = np.concatenate([each.truth for each in outcomes if each.windows])
@@ -263,7 +268,19 @@ def quality(pool: Rows, samples: Sequence[Ints], outcome: Outcome) -> list[float
 
 
 def main() -> None:
-    names = ("shift", "rare", "thin", "weighted", "canary", "drift", "segments", "audit", "ordinal", "multilabel", "sampled")
+    names = (
+        "shift",
+        "rare",
+        "thin",
+        "weighted",
+        "canary",
+        "drift",
+        "segments",
+        "audit",
+        "ordinal",
+        "multilabel",
+        "sampled",
+    )
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=names)
     parser.add_argument("--seed", type=int, default=7)
