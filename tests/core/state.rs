@@ -54,7 +54,7 @@ type Golden = (Vec<u8>, Vec<u8>, Vec<u8>, BTreeMap<String, Vec<u8>>);
 #[ignore = "writes the golden records of a new format; never run it for one that has been released"]
 fn write_golden_records() {
     for count in [2, 3] {
-        let mut run = halfway(count);
+        let run = halfway(count);
         let foundation = Foundation::of(&monitor(SETTINGS), &classes(count)).unwrap();
         let setup =
             Setup { life: 1, generation: 2, foundation, first_offsets: vec![5], from: Some(T), first_pane_offset: 7 };
