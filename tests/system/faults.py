@@ -21,6 +21,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from confluent_kafka import ConsumerGroupTopicPartitions, KafkaException
+from confluent_kafka.admin import AdminClient
 
 from broker import Broker, cluster, running, start
 from client import Json, Kafka
@@ -128,7 +129,9 @@ class Trial:
         self.kafka.grow(self.topic, count)
 
         def owned() -> bool:
-            answer = self.kafka.admin.list_consumer_group_offsets([ConsumerGroupTopicPartitions(group)])[group]
+            # A client that has outlived a broker may keep asking the group's old coordinator.
+            admin = AdminClient(self.kafka.config)
+            answer = admin.list_consumer_group_offsets([ConsumerGroupTopicPartitions(group)])[group]
             with suppress(KafkaException):
                 return len(answer.result().topic_partitions) == count
             return False
