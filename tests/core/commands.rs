@@ -29,8 +29,8 @@ fn a_segment_that_the_classifier_knows_is_read_through_its_own_reference_rows() 
     };
     for (all, late) in replay("").iter().zip(replay(" --where label=late")) {
         let truth = late["events"].as_f64().unwrap() / all["events"].as_f64().unwrap();
-        assert_close(&all["prevalence"]["late"], &json!(truth), 0.02);
-        assert!(all["upper"]["late"].as_f64().unwrap() - all["lower"]["late"].as_f64().unwrap() < 0.08, "{all}");
+        let [lower, upper] = ["lower", "upper"].map(|bound| all[bound]["late"].as_f64().unwrap());
+        assert!((lower..upper).contains(&truth) && upper - lower < 0.08, "{all}");
         assert_close(&late["prevalence"]["late"], &json!(1.0), 0.05);
     }
 }
