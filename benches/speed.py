@@ -18,10 +18,16 @@ from pools import Record, Report, millis
 from system import Kafka
 from topics import backlog, connect, live, scratch
 from traffic import LATENESS, Traffic
-from usage import HEADINGS, heading, row
+from usage import HEADINGS, Usage, heading, row
 
 TOLERANCE = 0.005
 """Of SLD. The daemon samples the rows of a large window, and Kafka Streams bins them."""
+RUNS = 3
+"""The first reader of a topic pays for pages that the system has let go cold."""
+
+
+def middle(usages: list[Usage]) -> Usage:
+    return sorted(usages, key=lambda usage: usage.cpu)[len(usages) // 2]
 
 
 def daemon(kafka: Kafka, traffic: Traffic, settings: Record) -> Drained:
@@ -52,12 +58,13 @@ def race(kafka: Kafka, names: list[str], events: int, slow_events: int) -> bool:
     speed, agreed = None, True
     if "daemon" in names:
         traffic = Traffic(events)
-        (usage,) = daemon(kafka, traffic, {}).usages
+        usage = middle([daemon(kafka, traffic, {}).usages[0] for _ in range(RUNS)])
         speed = traffic.total / usage.cpu
         row("priorwatch, exactly once", *usage.cells(traffic.total), "", "", "")
     for peer in (peer for name, peer in CONTENDERS.items() if name in names):
         traffic = Traffic(min(events, slow_events) if peer.slow else events)
-        usage, windows = run(peer, kafka, backlog(kafka, traffic), traffic)
+        runs = [run(peer, kafka, backlog(kafka, traffic), traffic) for _ in range(1 if peer.slow else RUNS)]
+        usage, windows = middle([usage for usage, _ in runs]), runs[0][1]
         ratio = speed and speed * usage.cpu / traffic.total
         missed = ratio and peer.target and ratio < peer.target
         target = f"≥ {peer.target:g}{', **missed**' if missed else ''}" if peer.target else ""
