@@ -93,6 +93,9 @@ impl Connection {
         {
             return Err(mistake!("priorwatch sets this itself, to count each event once; remove it"));
         }
+        if name == "message.max.bytes" && value.expose().parse().is_ok_and(|bytes: u64| bytes < 1_000_000) {
+            return Err(mistake!("priorwatch's own records need this to be 1000000 or more"));
+        }
         if let Err(KafkaError::ClientConfig(_, why, ..)) =
             ClientConfig::new().set(name, value.expose()).create_native_config()
         {

@@ -119,12 +119,16 @@ fn a_filter_on_a_header_reads_the_column_of_its_name() {
 }
 
 #[test]
-fn a_binary_encoding_needs_its_schema() {
+fn settings_under_which_nothing_could_be_read_or_written_are_refused() {
     let folder = tempfile::tempdir().unwrap();
-    let config =
-        "[monitors.m]\ntopic = 't'\nwindows = ['1m']\ntraining_prior = { a = 0.5, b = 0.5 }\nencoding = 'avro'\n";
+    let config = "[monitors.m]\ntopic = 't'\nwindows = ['1m']\ntraining_prior = { a = 0.5, b = 0.5 }\nencoding = 'avro'\n\
+                  [kafka.properties]\n'message.max.bytes' = 200000\n";
     std::fs::write(folder.path().join("priorwatch.toml"), config).unwrap();
-    assert_fails(&run(folder.path(), "check --offline"), 2, &["avro needs a `schema` file or a `[registry]`"]);
+    assert_fails(
+        &run(folder.path(), "check --offline"),
+        2,
+        &["avro needs a `schema` file or a `[registry]`", "1000000 or more"],
+    );
 }
 
 #[test]
