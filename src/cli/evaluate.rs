@@ -12,7 +12,6 @@ use super::config::flags::MonitorFlags;
 use super::outfile::Taken;
 use super::output::{Format, table};
 use super::references;
-
 use crate::mistake;
 use crate::model::classes::Classes;
 use crate::model::mistake::Mistake;

@@ -46,7 +46,6 @@ pub struct EstimateStage {
     auditor: Auditor,
     /// The newest record of each series and schedule: its window, itself, and when it was published.
     newest: HashMap<(Series, usize), (i64, Arc<WindowRecord>, Millis)>,
-
     ended: bool,
 }
 

@@ -102,7 +102,8 @@ impl Summariser {
     #[inline]
     fn cell(&mut self, key: Key) -> usize {
         self.cells.get_index_of(&key).unwrap_or_else(|| {
-            let (shape, earlier) = (self.blueprint.shape, self.earlier.get(&self.named(key)));
+            let shape = self.blueprint.shape;
+            let earlier = if self.earlier.is_empty() { None } else { self.earlier.get(&self.named(key)) };
             let summary = earlier.map_or_else(|| Summary::new(shape), |earlier| Summary::following(shape, earlier));
             self.bytes_at_most += summary.bytes();
             self.cells.insert_full(key, summary).0
@@ -142,8 +143,10 @@ impl Summariser {
             cells.push(Cell { pane, series, version, summary });
         }
         // Forgetting is safe: it only sends more rows.
-        let earlier = Some(std::mem::take(&mut self.earlier)).filter(|earlier| earlier.len() <= REMEMBERED);
-        let fresh = Self { earlier: earlier.unwrap_or_default(), ..Self::new(self.blueprint.clone()) };
-        Batch { cells, span: std::mem::replace(self, fresh).span, reports: None }
+        if self.earlier.len() > REMEMBERED {
+            self.earlier.clear();
+        }
+        (self.names, self.last, self.bytes_at_most) = Default::default();
+        Batch { cells, span: self.span.take(), reports: None }
     }
 }

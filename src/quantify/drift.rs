@@ -131,9 +131,7 @@ impl Drifts {
                     (number, rows.len())
                 };
                 let step = if timed { 1 } else { count } * (rows.len() / count).div_ceil(STRETCH_ROWS);
-                let mut stretch = Labelled::of(reference, rows[from..to].iter().step_by(step).copied());
-                stretch.weights *= kish(stretch.weights.iter().copied()) / stretch.weights.sum();
-                let stretch = stretch.binned();
+                let stretch = Labelled::of(reference, rows[from..to].iter().step_by(step).copied()).into_window();
                 Drift::of(&stretch, &correct(series, &stretch))
             };
             (0..count).into_par_iter().map(stretch).collect()

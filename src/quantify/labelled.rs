@@ -109,6 +109,12 @@ impl Labelled {
         self.thinned(limit).unwrap_or(self)
     }
 
+    /// The rows as a window of as many events as they are worth.
+    pub fn into_window(mut self) -> Self {
+        self.weights *= kish(self.weights.iter().copied()) / self.weights.sum();
+        self.binned()
+    }
+
     /// With two classes, one row for each class and histogram bin, at the mean of those that it stands for.
     pub fn binned(self) -> Self {
         if self.classes() != 2 {

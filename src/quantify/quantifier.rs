@@ -12,7 +12,7 @@ use super::calibration::Calibration;
 use super::correction::{Correction, Corrector, Window};
 use super::drift::{Drifts, Strata};
 use super::evidence::Profile;
-use super::labelled::{Labelled, kish};
+use super::labelled::Labelled;
 use super::ordinal::{Smoother, penalty};
 use super::sld::Likelihood;
 use super::stated::Stated;
@@ -171,13 +171,12 @@ impl Quantifier {
     /// A segment's own class distributions, if it has ample rows or the whole reference's misread them by more than
     /// chance. That is usual where the classifier knows the segment.
     fn fit_segment(&self, reference: &Reference, rows: &[usize], calibrated: bool) -> Option<Self> {
-        let mut rows = Labelled::of(reference, rows.iter().copied()).bounded();
+        let rows = Labelled::of(reference, rows.iter().copied()).bounded();
         let (counts, shares) = (rows.counts(), rows.totals() / rows.weights.sum());
         if counts.iter().any(|&count| count < FEW) {
             return None;
         }
-        rows.weights *= kish(rows.weights.iter().copied()) / rows.weights.sum();
-        let read = self.correct(&rows.clone().binned());
+        let read = self.correct(&rows.clone().into_window());
         let errors = (&read.corrected - &shares).pow2() / (&read.covariance.diag() * read.own + 1e-18);
         let by_chance =
             read.misfit == 0.0 && errors.iter().all(|&error| error < 4.0 + 2.0 * (shares.len() as f64 / 2.0).ln());

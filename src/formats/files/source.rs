@@ -14,7 +14,6 @@ use crate::formats::sink::Sink;
 use crate::formats::survey::Survey;
 use crate::formats::wire::arrow;
 use crate::mistake;
-
 use crate::model::mistake::Mistake;
 
 /// How much of a text file is looked at to find its format and its header.
