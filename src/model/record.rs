@@ -25,6 +25,8 @@ words! {
         Uncalibrated = "uncalibrated",
         PoorFit = "poor_fit",
         BiasedAudit = "biased_audit",
+        BiasedReference = "biased_reference",
+        Misread = "misread",
     }
 }
 
