@@ -1,9 +1,11 @@
 //! A series: the whole stream, or one value of one segment column.
 
+use std::borrow::Cow;
 use std::fmt;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
+use unicode_normalization::{UnicodeNormalization, is_nfc};
 
 /// The segment value or model version into which those beyond a limit are pooled.
 pub const OTHER: &str = "_other";
@@ -42,6 +44,15 @@ impl fmt::Display for Series {
             Self::Segment { column, value } => write!(f, "{column}={value}"),
         }
     }
+}
+
+/// The one spelling of a segment value: without white space around it, and in Unicode's composed form (NFC).
+///
+/// It may be empty, which a series calls [`MISSING`].
+#[inline]
+pub fn canonical(value: &str) -> Cow<'_, str> {
+    let value = value.trim();
+    if value.is_ascii() || is_nfc(value) { Cow::Borrowed(value) } else { Cow::Owned(value.nfc().collect()) }
 }
 
 /// Percent-encodes the characters that have a meaning in a key.
