@@ -94,8 +94,8 @@ pub fn guess(monitor: &Monitor, classes: &Arc<Classes>, wire: &mut Wire, records
         .filter(|record| record.payload.is_some() && (response.is_none() || record.kind.as_deref() == response))
         .collect();
     let mut survey = Survey::default();
-    for payload in records.iter().filter_map(|record| record.payload()) {
-        wire.walk(payload, &mut survey, |_| true, |_, _| ())?;
+    for record in &records {
+        wire.walk(*record, &mut survey, |_| true, |_, _| ())?;
     }
 
     let mut attempt = |monitor: Monitor, classes: &Arc<Classes>| {

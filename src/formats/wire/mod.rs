@@ -19,6 +19,9 @@ use crate::model::mistake::Mistake;
 use crate::model::settings::{Encoding, Input};
 use crate::model::time::Millis;
 
+/// The headers that decoding needs. Whoever keeps a record for later must keep these with it.
+pub const FRAMING_HEADERS: &[&str] = &["__value_schema_id", "apicurio.value.globalId", "apicurio.value.contentId"];
+
 /// A Kafka record.
 pub trait Envelope {
     fn payload(&self) -> Option<&[u8]>;
@@ -62,12 +65,8 @@ impl Wire {
         reader: &mut EventReader,
         mut each: impl FnMut(Decoded),
     ) -> Result<(), Unavailable> {
-        let Some(payload) = envelope.payload() else {
-            each(Decoded::Rejected(Reason::Tombstone.because("the record has no value")));
-            return Ok(());
-        };
         let prepare = |reader: &mut EventReader| reader.open(envelope);
-        self.walk(payload, reader, prepare, |reader, outcome| match outcome {
+        self.walk(envelope, reader, prepare, |reader, outcome| match outcome {
             Ok(true) => {
                 reader.stamp(envelope);
                 reader.finish(&mut each);
@@ -77,17 +76,21 @@ impl Wire {
         })
     }
 
-    /// Walks a payload, or each row of an Arrow batch, into the sink, and calls `done` after each.
+    /// Walks a record, or each row of an Arrow batch, into the sink, and calls `done` after each.
     /// `prepare` comes first, and may turn the payload down unread; `done` is then told `false`.
     #[inline]
     pub fn walk<S: Sink>(
         &mut self,
-        payload: &[u8],
+        envelope: &impl Envelope,
         sink: &mut S,
         prepare: impl Fn(&mut S) -> bool,
         mut done: impl FnMut(&mut S, Result<bool, Rejection>),
     ) -> Result<(), Unavailable> {
         let root = sink.begin();
+        let Some(payload) = envelope.payload() else {
+            done(sink, Err(Reason::Tombstone.because("the record has no value")));
+            return Ok(());
+        };
         let outcome = if !prepare(sink) {
             Ok(false)
         } else if payload.len() > limits::RECORD_BYTES {
