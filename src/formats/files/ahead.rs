@@ -2,8 +2,9 @@
 
 use std::ops::{ControlFlow, Range};
 
-use super::chunk::{Chunk, Position};
-use super::source::{Source, Whereabouts};
+use super::chunk::Chunk;
+use super::row::Position;
+use super::source::{Location, Source};
 use crate::formats::event::{Decoded, EventReader};
 use crate::mistake;
 use crate::model::event::{Event, Rejection, Truth};
@@ -17,7 +18,7 @@ const LANES: usize = 16;
 pub fn read(
     source: &Source,
     reader: EventReader,
-    mut each: impl FnMut(Whereabouts, Decoded) -> ControlFlow<()>,
+    mut each: impl FnMut(Location, Decoded) -> ControlFlow<()>,
 ) -> Result<(), Mistake> {
     let lanes = (2 * rayon::current_num_threads()).min(LANES);
     let fresh = || (0..lanes).map(|_| Lane::new(reader.clone())).collect::<Vec<_>>();
@@ -108,7 +109,7 @@ impl<'a> Lane<'a> {
 
     fn hand_over(
         &mut self,
-        each: &mut impl FnMut(Whereabouts, Decoded) -> ControlFlow<()>,
+        each: &mut impl FnMut(Location, Decoded) -> ControlFlow<()>,
     ) -> ControlFlow<Result<(), Mistake>> {
         let ((classes, width), mut row) = (self.widths, 0);
         for (position, outcome) in self.outcomes.drain(..) {
@@ -126,7 +127,7 @@ impl<'a> Lane<'a> {
                 Outcome::Rejected(rejection) => Decoded::Rejected(*rejection),
                 Outcome::Filtered => Decoded::Filtered,
             };
-            each(Whereabouts { file: self.file, position, chunk: self.chunk }, decoded).map_break(Ok)?;
+            each(Location { file: self.file, position, chunk: self.chunk }, decoded).map_break(Ok)?;
         }
         self.failure.take().map_or(ControlFlow::Continue(()), |failure| ControlFlow::Break(Err(failure)))
     }

@@ -11,11 +11,14 @@ use itertools::Itertools;
 use parquet::arrow::ProjectionMask;
 use parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
 
-use super::chunk::{Chunk, Chunks, Position, Row};
+use super::row::{Pieces, Position, Row};
 use crate::formats::sink::Sink;
 use crate::formats::wire::arrow::{FILE_MAGIC, Table};
 
 const PARQUET_MAGIC: &[u8] = b"PAR1";
+
+/// Each batch with the number of its first row.
+pub type Batches = Pieces<(RecordBatch, u64)>;
 
 /// Whether a file with this beginning is read from its footer.
 pub fn needs_seeking(head: &[u8]) -> bool {
@@ -23,7 +26,7 @@ pub fn needs_seeking(head: &[u8]) -> bool {
 }
 
 /// Of a Parquet file, only the columns that the sink wants are read.
-pub fn file(mut file: File, sink: &mut impl Sink) -> anyhow::Result<Chunks> {
+pub fn file(mut file: File, sink: &mut impl Sink) -> anyhow::Result<Batches> {
     let mut magic = [0; 4];
     file.read_exact(&mut magic).and_then(|()| file.rewind())?;
     if magic != PARQUET_MAGIC {
@@ -37,7 +40,7 @@ pub fn file(mut file: File, sink: &mut impl Sink) -> anyhow::Result<Chunks> {
     Ok(chunks(rows, builder.with_projection(projection).with_batch_size(rows).build()?))
 }
 
-pub fn stream(bytes: impl Read + Send + 'static) -> anyhow::Result<Chunks> {
+pub fn stream(bytes: impl Read + Send + 'static) -> anyhow::Result<Batches> {
     let batches = StreamReader::try_new(bytes, None)?;
     Ok(chunks(chunk_rows(batches.schema().fields().len()), batches))
 }
@@ -46,7 +49,7 @@ fn chunk_rows(columns: usize) -> usize {
     ((1 << 16) / columns.max(1)).clamp(256, 8_192)
 }
 
-fn chunks(rows: usize, batches: impl Iterator<Item = Result<RecordBatch, ArrowError>> + Send + 'static) -> Chunks {
+fn chunks(rows: usize, batches: impl Iterator<Item = Result<RecordBatch, ArrowError>> + Send + 'static) -> Batches {
     let slices = move |batch: RecordBatch| {
         (0..batch.num_rows()).step_by(rows).map(move |from| batch.slice(from, rows.min(batch.num_rows() - from)))
     };
@@ -54,7 +57,7 @@ fn chunks(rows: usize, batches: impl Iterator<Item = Result<RecordBatch, ArrowEr
     Box::new(batches.map_ok(slices).flatten_ok().map(move |batch| {
         let (batch, first) = (batch?, next);
         next += batch.num_rows() as u64;
-        Ok(Chunk::Batch(batch, first))
+        Ok((batch, first))
     }))
 }
 

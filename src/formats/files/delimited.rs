@@ -11,7 +11,7 @@ use anyhow::ensure;
 use csv::{ByteRecord, Reader, ReaderBuilder};
 use itertools::Itertools;
 
-use super::chunk::{Chunk, Chunks, Position, Row, Text, texts};
+use super::row::{Pieces, Position, Row, Text, texts};
 use crate::formats::sink::{Scalar, Sink};
 use crate::model::classes::loose;
 use crate::model::event::Reason;
@@ -94,7 +94,7 @@ pub fn chunks(
     rest: impl Read + Send + 'static,
     landmarks: &[Vec<u8>],
     sink: &mut impl Sink,
-) -> anyhow::Result<Chunks> {
+) -> anyhow::Result<Pieces<(Text, Arc<Dialect>)>> {
     let Some(dialect) = dialect(&head, landmarks).map(Arc::new) else { return Ok(Box::new(std::iter::empty())) };
     let (names, delimiter) = (dialect.names(), dialect.delimiter);
     let placed = names.iter().zip(sink.columns(&names)).filter_map(|(name, place)| place.map(|_| name));
@@ -113,7 +113,7 @@ pub fn chunks(
     let mut head = Cursor::new(head);
     head.set_position(start.byte());
     let pieces = texts(BufReader::new(head.chain(rest)), start.line(), move |bytes| whole_rows(bytes, delimiter));
-    Ok(Box::new(pieces.map(move |text| Ok(Chunk::Delimited(text?, dialect.clone())))))
+    Ok(Box::new(pieces.map(move |text| Ok((text?, dialect.clone())))))
 }
 
 /// The length of the rows that are surely whole. Where there are quotes, a line break may be within a cell.

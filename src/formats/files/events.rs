@@ -8,7 +8,7 @@ use rayon::prelude::*;
 
 use super::ahead;
 use super::chunk::Chunk;
-use super::source::{Source, Whereabouts};
+use super::source::{Location, Source};
 use crate::formats::event::{Decoded, EventReader, Purpose, ScoreSource, TIME_FIELDS};
 use crate::formats::survey::{Finding, Survey};
 use crate::mistake;
@@ -178,7 +178,7 @@ impl EventFile {
         &self,
         classes: &Arc<Classes>,
         purpose: Purpose,
-        each: impl FnMut(Whereabouts, Decoded) -> ControlFlow<()>,
+        each: impl FnMut(Location, Decoded) -> ControlFlow<()>,
     ) -> Result<(), Mistake> {
         let scores = self.score_source(Some(classes));
         ahead::read(&self.source, EventReader::with_scores(&self.monitor, classes.clone(), purpose, scores), each)

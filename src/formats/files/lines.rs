@@ -5,11 +5,14 @@ use std::ops::ControlFlow;
 
 use serde_json::value::RawValue;
 
-use super::chunk::{Chunk, Chunks, Position, Row, Text, texts};
+use super::row::{Pieces, Position, Row, Text, texts};
 use crate::formats::sink::Sink;
 use crate::formats::wire::json;
 use crate::model::event::Reason;
 use crate::model::limits;
+
+/// A JSON record on each line, and what its number stands for.
+pub type Lines = Pieces<(Text, fn(u64) -> Position)>;
 
 /// Whether most of the first lines begin as JSON records do.
 pub fn is_json(head: &[u8]) -> bool {
@@ -19,13 +22,13 @@ pub fn is_json(head: &[u8]) -> bool {
     starts.first().is_some_and(opens) || 2 * starts.iter().filter(|&&byte| byte == b'{').count() > starts.len()
 }
 
-pub fn chunks(text: impl BufRead + Send + 'static, position: fn(u64) -> Position) -> Chunks {
+pub fn chunks(text: impl BufRead + Send + 'static, position: fn(u64) -> Position) -> Lines {
     let whole = |bytes: &[u8]| memchr::memrchr(b'\n', bytes).map_or(0, |last| last + 1);
-    Box::new(texts(text, 1, whole).map(move |text| Ok(Chunk::Json(text?, position))))
+    Box::new(texts(text, 1, whole).map(move |text| Ok((text?, position))))
 }
 
 /// One array of records, as pandas and R write, or else JSON Lines.
-pub fn document(mut text: impl BufRead + Send + 'static) -> anyhow::Result<Chunks> {
+pub fn document(mut text: impl BufRead + Send + 'static) -> anyhow::Result<Lines> {
     if !text.fill_buf()?.trim_ascii().starts_with(b"[") {
         return Ok(chunks(text, Position::Line));
     }

@@ -7,6 +7,7 @@ mod delimited;
 mod events;
 mod lines;
 mod reference;
+mod row;
 mod source;
 
 use std::io::Read;
@@ -14,7 +15,7 @@ use std::path::Path;
 
 pub use self::events::EventFile;
 pub use self::reference::ReferenceFile;
-pub use self::source::{Source, Whereabouts};
+pub use self::source::{Location, Source};
 use crate::mistake;
 use crate::model::mistake::Mistake;
 

@@ -6,14 +6,17 @@ use std::io::{self, BufRead, BufReader, Cursor, Read, Seek};
 use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
 
+use itertools::Itertools;
 use tempfile::NamedTempFile;
 
-use super::chunk::{Chunk, Chunks, Position};
+use super::chunk::Chunk;
+use super::row::{Pieces, Position};
 use super::{columnar, delimited, lines, utf8};
 use crate::formats::sink::Sink;
 use crate::formats::survey::Survey;
 use crate::formats::wire::arrow;
 use crate::mistake;
+use crate::model::event::Rejection;
 use crate::model::mistake::Mistake;
 
 /// How much of a text file is looked at to find its format and its header.
@@ -21,14 +24,14 @@ const HEAD_BYTES: u64 = 1 << 20;
 
 /// Where a record was read.
 #[derive(Clone, Copy, Debug)]
-pub struct Whereabouts<'a> {
+pub struct Location<'a> {
     pub file: &'a str,
     pub position: Position,
     /// The number of its chunk, over all the parts.
     pub chunk: usize,
 }
 
-impl fmt::Display for Whereabouts<'_> {
+impl fmt::Display for Location<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.position {
             Position::Line(line) => write!(f, "{}, line {line}", self.file),
@@ -85,37 +88,51 @@ impl Source {
         })
     }
 
-    /// Fills a survey from the first `rows` records.
-    pub fn survey(&self, mut survey: Survey, rows: usize) -> Result<Survey, Mistake> {
-        let mut seen = 0;
-        for chunk in self.chunks(survey.clone()) {
+    /// Walks each of the first `rows` records into the sink, and calls `each` after it.
+    pub fn walk<S: Sink + Clone + Send>(
+        &self,
+        sink: &mut S,
+        rows: usize,
+        mut each: impl FnMut(&mut S, Location, Result<(), Rejection>),
+    ) -> Result<(), Mistake> {
+        let mut left = rows;
+        let mut chunks = self.chunks(sink.clone()).enumerate();
+        while left > 0
+            && let Some((number, chunk)) = chunks.next()
+        {
             let (file, chunk) = chunk?;
-            let count = |_: &mut Survey, _, _| {
-                seen += 1;
-                if seen < rows { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+            let row = |sink: &mut S, position, outcome| {
+                each(sink, Location { file, position, chunk: number }, outcome);
+                left -= 1;
+                if left > 0 { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
             };
-            if chunk.walk(&mut survey, count).map_err(|error| mistake!("{file}: {error}"))?.is_break() {
-                break;
-            }
+            chunk.walk(sink, row).map(drop).map_err(|error| mistake!("{file}: {error}"))?;
         }
-        if seen == 0 { Err(mistake!("{}: there are no rows", self.name)) } else { Ok(survey) }
+        Ok(())
     }
 
-    fn open_part(&self, path: &Path, sink: &mut impl Sink) -> anyhow::Result<Chunks> {
+    /// Fills a survey from the first `rows` records.
+    pub fn survey(&self, mut survey: Survey, rows: usize) -> Result<Survey, Mistake> {
+        let mut is_empty = true;
+        self.walk(&mut survey, rows, |_, _, _| is_empty = false)?;
+        if is_empty { Err(mistake!("{}: there are no rows", self.name)) } else { Ok(survey) }
+    }
+
+    fn open_part(&self, path: &Path, sink: &mut impl Sink) -> anyhow::Result<Pieces<Chunk>> {
         let mut file = BufReader::new(File::open(path)?);
         let mut bytes: BufReader<Box<dyn Read + Send>> = BufReader::new(match file.fill_buf()? {
             [0x1f, 0x8b, ..] => Box::new(flate2::bufread::MultiGzDecoder::new(file)),
             [0x28, 0xb5, 0x2f, 0xfd, ..] => Box::new(zstd::Decoder::with_buffer(file)?),
-            head if columnar::needs_seeking(head) => return columnar::file(File::open(path)?, sink),
+            head if columnar::needs_seeking(head) => return columnar::file(File::open(path)?, sink).map(batches),
             _ => Box::new(file),
         });
         match bytes.fill_buf()? {
             head if columnar::needs_seeking(head) => {
                 let mut plain = tempfile::tempfile()?;
                 io::copy(&mut bytes, &mut plain).and_then(|_| plain.rewind())?;
-                return columnar::file(plain, sink);
+                return columnar::file(plain, sink).map(batches);
             }
-            head if arrow::is_ipc(head) => return columnar::stream(bytes),
+            head if arrow::is_ipc(head) => return columnar::stream(bytes).map(batches),
             [b'P', b'K', 3, 4, ..] | [0xd0, 0xcf, 0x11, 0xe0, ..] => {
                 anyhow::bail!("this is a workbook or a zip archive; save the sheet as CSV, or unpack it")
             }
@@ -129,18 +146,24 @@ impl Source {
             "this is not CSV, JSON Lines, Parquet or Arrow; if it is text, save it as UTF-8"
         );
         if !lines::is_json(&head) {
-            return delimited::chunks(head, text, &self.landmarks, sink);
+            let pieces = delimited::chunks(head, text, &self.landmarks, sink)?;
+            return Ok(Box::new(pieces.map_ok(|(text, dialect)| Chunk::Delimited(text, dialect))));
         }
         let named_json =
             path.file_name().is_some_and(|name| name.to_string_lossy().split('.').any(|part| part == "json"));
         let opens_array =
             head.trim_ascii_start().split(|&byte| byte == b'\n').next().is_some_and(|line| line.trim_ascii() == b"[");
         let whole = BufReader::new(Cursor::new(head).chain(text));
-        match named_json || opens_array {
-            true => lines::document(whole),
-            false => Ok(lines::chunks(whole, Position::Line)),
-        }
+        let pieces = match named_json || opens_array {
+            true => lines::document(whole)?,
+            false => lines::chunks(whole, Position::Line),
+        };
+        Ok(Box::new(pieces.map_ok(|(text, position)| Chunk::Json(text, position))))
     }
+}
+
+fn batches(pieces: columnar::Batches) -> Pieces<Chunk> {
+    Box::new(pieces.map_ok(|(batch, first)| Chunk::Batch(batch, first)))
 }
 
 /// The data files under a folder, in order. Spark's `_SUCCESS` and hidden checksums are not data.
