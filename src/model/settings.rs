@@ -7,7 +7,7 @@ use std::str::FromStr;
 
 use jiff::tz::TimeZone;
 
-use super::classes::PerClass;
+use super::classes::{Classes, PerClass};
 use super::length::WindowSpec;
 use super::mistake::Mistake;
 use super::path::Path;
@@ -132,6 +132,15 @@ impl Knowledge {
     /// Whether events carry a decision or a test result rather than scores.
     pub fn hard_labels(&self) -> bool {
         self.confusion.is_some() || self.sensitivity.is_some()
+    }
+
+    /// Whether `confusion` has one more column than there are classes, for verdicts such as "unsure".
+    pub fn states_abstentions(&self, classes: &Classes) -> bool {
+        let rows = self.confusion.as_ref().and_then(|confusion| confusion.resolve(classes).ok());
+        rows.unwrap_or_default().iter().any(|row| match row {
+            PerClass::Ordered(values) => values.len() > classes.count(),
+            PerClass::Named(pairs) => pairs.iter().any(|(name, _)| classes.find(name.as_bytes()).is_none()),
+        })
     }
 }
 

@@ -39,6 +39,15 @@ impl Belief {
         self.variance = wider.variance;
     }
 
+    /// Allows that this part of the events could be of any class.
+    pub fn allow_unknown(&mut self, part: f64, deviate: f64) {
+        let lower = &self.lower * (1.0 - part);
+        let upper = &self.upper * (1.0 - part) + part;
+        self.stretch(&lower, &upper);
+        // Audit labels and the mean grade go by the variance, so that must reach as far.
+        self.variance += (part / deviate).powi(2);
+    }
+
     /// The whole correction.
     pub fn corrected(correction: &Correction, deviate: f64) -> Self {
         Self::normal(correction.corrected.clone(), correction.covariance.diag().to_owned(), deviate)

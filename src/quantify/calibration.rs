@@ -7,6 +7,7 @@ use ndarray::{Array1, Array2, Axis, aview1, azip, s};
 use rayon::prelude::*;
 
 use super::labelled::Labelled;
+use super::verdicts::Confusion;
 use crate::numeric::kernels::{add_logs, dot, gram, lines, slice, softmax, weigh};
 use crate::numeric::linear::Cholesky;
 
@@ -23,8 +24,8 @@ pub enum Calibration {
     /// The scores as they are, lifted off zero.
     None,
     Scaled(Scaling),
-    /// For hard labels: column `d` is the posterior after the decision `d`.
-    Table(Array2<f64>),
+    /// For verdicts: the posterior after each outcome.
+    Verdicts(Confusion),
 }
 
 #[derive(Clone, Debug)]
@@ -69,7 +70,7 @@ impl Calibration {
         match self {
             Self::None => scores + 1e-12,
             Self::Scaled(scaling) => scaling.apply(scores),
-            Self::Table(table) => table.dot(scores).as_standard_layout().into_owned() + 1e-12,
+            Self::Verdicts(confusion) => confusion.posteriors(scores) + 1e-12,
         }
     }
 }

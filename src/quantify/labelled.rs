@@ -6,6 +6,7 @@ use std::ops::Range;
 use ndarray::{Array1, Array2, Axis};
 
 use crate::model::reference::Reference;
+use crate::numeric::kernels::{dot, lines, slice, tops};
 use crate::summary::{origin, rank};
 
 /// Kish's effective sample size.
@@ -67,12 +68,21 @@ impl Labelled {
 
     /// Column `c` is the sum of class `c`'s rows, each times its factor.
     pub fn class_sums(&self, factors: &Array1<f64>) -> Array2<f64> {
-        use crate::numeric::kernels::{dot, lines, slice};
         let ranges: Vec<_> = (0..self.classes()).map(|class| self.class(class)).collect();
         let sums = lines(&self.scores)
             .flat_map(|line| ranges.iter().map(|rows| dot(&line[rows.clone()], &slice(factors)[rows.clone()])));
         Array2::from_shape_vec((self.classes(), self.classes()), sums.collect())
             .expect("one sum for each pair of classes")
+    }
+
+    /// Column `c` is how often each class has the top score when `c` is true.
+    pub fn decision_rates(&self) -> Array2<f64> {
+        let (_, decided) = tops(&self.scores);
+        let mut rates = Array2::zeros((self.classes(), self.classes()));
+        for (row, share) in self.within().into_iter().enumerate() {
+            rates[[decided[row], self.labels[row]]] += share;
+        }
+        rates
     }
 
     /// These rows, in rising order.

@@ -23,4 +23,5 @@ pub mod scoring;
 pub mod sld;
 mod stated;
 mod unmix;
+mod verdicts;
 pub mod vetting;

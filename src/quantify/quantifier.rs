@@ -17,7 +17,7 @@ use super::ordinal::{Smoother, penalty};
 use super::sld::Likelihood;
 use super::stated::Stated;
 use super::unmix::{Statistic, loads};
-use crate::model::event::decision;
+use super::verdicts::{Confusion, Tally, are_verdicts};
 use crate::model::record::Flag;
 use crate::model::reference::Reference;
 use crate::model::series::Series;
@@ -128,22 +128,26 @@ impl Quantifier {
     ) -> Self {
         let (classes, all) = (reference.classes(), Labelled::of(reference, 0..reference.rows()));
         let (within, shares) = (all.within(), all.totals() / all.weights.sum());
-        let mut confusion = Array2::zeros((classes, classes));
-        for (row, (scores, &label)) in all.scores.columns().into_iter().zip(&all.labels).enumerate() {
-            confusion[[decision(&scores.to_vec()), label]] += within[row];
-        }
         let means = all.class_sums(&within);
+        let of_verdicts = are_verdicts(&all.scores);
+        let confusion = if of_verdicts { means.clone() } else { all.decision_rates() };
 
         let rows = all.bounded();
         let calibrated = estimation.calibration == Calibrate::Auto;
-        let calibration = if calibrated { Calibration::choose(&rows) } else { Calibration::None };
+        let calibration = match (of_verdicts, calibrated) {
+            (true, _) => Calibration::Verdicts(Confusion::fit(&rows)),
+            (false, true) => Calibration::choose(&rows),
+            (false, false) => Calibration::None,
+        };
+        // A confusion matrix is the labelled rows themselves, so it adds nothing to them.
+        let trusted = calibrated && !of_verdicts;
         let order = match (estimation.task, estimation.tau) {
             (Task::Ordinal, Some(tau)) if classes > 2 => Order::Fixed(penalty(classes, tau)),
             (Task::Ordinal, None) if classes > 2 => Order::Chosen(Smoother::new(&shares), rows.clone().into()),
             _ => Order::None,
         };
         let counts = rows.counts();
-        let corrector = Corrector::new(rows, counts, |scores| calibration.apply(scores), calibrated);
+        let corrector = Corrector::new(rows, counts, |scores| calibration.apply(scores), trusted);
 
         let mut quantifier = Self {
             decisions: Some(Rates::new(confusion)),
@@ -159,7 +163,7 @@ impl Quantifier {
         }
         let strata = Strata::of(reference, columns);
         let own = |(series, rows): &(Series, Vec<usize>)| {
-            Some((series.clone(), quantifier.fit_segment(reference, rows, calibrated)?))
+            Some((series.clone(), quantifier.fit_segment(reference, rows, trusted)?))
         };
         let mut segments: BTreeMap<_, _> = strata.segments.par_iter().filter_map(own).collect();
         quantifier.drifts =
@@ -170,7 +174,7 @@ impl Quantifier {
 
     /// A segment's own class distributions, if it has ample rows or the whole reference's misread them by more than
     /// chance. That is usual where the classifier knows the segment.
-    fn fit_segment(&self, reference: &Reference, rows: &[usize], calibrated: bool) -> Option<Self> {
+    fn fit_segment(&self, reference: &Reference, rows: &[usize], trusted: bool) -> Option<Self> {
         let rows = Labelled::of(reference, rows.iter().copied()).bounded();
         let (counts, shares) = (rows.counts(), rows.totals() / rows.weights.sum());
         if counts.iter().any(|&count| count < FEW) {
@@ -183,12 +187,16 @@ impl Quantifier {
         if by_chance && counts.iter().any(|&count| count < AMPLE) {
             return None;
         }
-        let corrector = Corrector::new(rows, counts, |scores| self.calibrate(scores), calibrated);
+        let calibration = match &self.calibration {
+            Calibration::Verdicts(_) => Calibration::Verdicts(Confusion::fit(&rows)),
+            shared => shared.clone(),
+        };
+        let corrector = Corrector::new(rows, counts, |scores| calibration.apply(scores), trusted);
         Some(Self {
             profile: Profile::of(&corrector, shares),
             twins: corrector.twins(),
             corrector,
-            calibration: self.calibration.clone(),
+            calibration,
             decisions: self.decisions.clone(),
             scores: self.scores.clone(),
             textbook: self.textbook.clone(),
@@ -211,8 +219,11 @@ impl Quantifier {
 
     /// For hard labels, from stated error rates.
     pub(super) fn from_rates(stated: &Stated, estimation: &Estimation) -> Self {
-        let (calibration, classes) = (Calibration::Table(stated.posteriors()), stated.counts.len());
-        let corrector = Corrector::new(stated.rows(), stated.counts.clone(), |scores| calibration.apply(scores), false);
+        let rows = stated.rows();
+        let classes = rows.classes();
+        let decisions = Rates::new(rows.class_sums(&rows.within()));
+        let calibration = Calibration::Verdicts(Confusion::fit(&rows));
+        let corrector = Corrector::new(rows, stated.counts.clone(), |scores| calibration.apply(scores), false);
         let counted = stated.counts.iter().all(|&count| count < super::correction::EXACT);
         let shares = if counted {
             &stated.counts / stated.counts.sum()
@@ -220,7 +231,7 @@ impl Quantifier {
             Array1::from_elem(classes, 1.0 / classes as f64)
         };
         Self {
-            decisions: Some(Rates::new(stated.rates.clone())),
+            decisions: Some(decisions),
             twins: corrector.twins(),
             ..Self::bare(calibration, corrector, shares, estimation)
         }
@@ -239,13 +250,18 @@ impl Quantifier {
     pub fn methods(&self) -> Vec<Method> {
         let allows = |method: &Method| match method {
             Method::Cc | Method::Sld => true,
-            Method::Pcc => !matches!(self.calibration, Calibration::Table(_)),
+            Method::Pcc => !self.is_stated(),
             Method::Acc => self.decisions.is_some(),
             Method::Pacc => self.scores.is_some(),
             Method::OrdinalAcc | Method::OrdinalPacc | Method::OrdinalSld => !matches!(self.order, Order::None),
             Method::Auto => false,
         };
         Method::ALL.iter().copied().filter(allows).collect()
+    }
+
+    /// Whether it was made from stated error rates.
+    fn is_stated(&self) -> bool {
+        self.decisions.is_some() && self.scores.is_none()
     }
 
     /// The effective number of reference rows of each class.
@@ -309,6 +325,31 @@ impl Quantifier {
 
     /// Every method's answer for events of one series.
     pub fn answer(&self, observation: &Observation, series: &Series) -> Answer {
+        match &self.calibration {
+            Calibration::Verdicts(confusion) => self.answer_verdicts(confusion, observation, series),
+            _ => self.answer_scores(observation, series),
+        }
+    }
+
+    /// Events with an outcome that the reference lacks say nothing: they are taken to be like the others
+    /// for the estimate, and could be of any class for the interval.
+    fn answer_verdicts(&self, confusion: &Confusion, observation: &Observation, series: &Series) -> Answer {
+        let tally = Tally::of(observation);
+        let informative = confusion.informative(&tally);
+        let read = if informative.events() > 0.0 { &informative } else { &tally };
+        let mut answer = self.answer_scores(&read.observation(), series);
+        answer.belief.allow_unknown(1.0 - informative.events() / tally.events(), self.deviate);
+
+        answer.methods.insert(Method::Cc, tally.verdict_shares().unwrap_or_else(|| observation.means.clone()));
+        if let Some(mean_scores) = answer.methods.get_mut(&Method::Pcc) {
+            mean_scores.assign(&observation.means);
+        }
+        answer.hits = tally.hits(confusion, &answer.weights);
+        answer.calibrated = self.calibrate(&observation.scores);
+        answer
+    }
+
+    fn answer_scores(&self, observation: &Observation, series: &Series) -> Answer {
         let window = self.window(&observation.scores, &observation.weights);
         let correction = self.corrector.correct(&window);
         let raw = |prior| Likelihood { rows: &observation.scores, weights: &observation.weights, prior };
@@ -325,9 +366,7 @@ impl Quantifier {
         belief.merge_twins(&self.twins);
 
         let mut methods = BTreeMap::from([(Method::Cc, observation.decided.clone()), (Method::Sld, likeliest.shares)]);
-        methods.extend(
-            (!matches!(self.calibration, Calibration::Table(_))).then(|| (Method::Pcc, observation.means.clone())),
-        );
+        methods.extend((!self.is_stated()).then(|| (Method::Pcc, observation.means.clone())));
         methods.extend(self.decisions.iter().map(|rates| (Method::Acc, rates.solve(&observation.decided, None))));
         methods.extend(self.scores.iter().map(|rates| (Method::Pacc, rates.solve(&observation.means, None))));
         self.regularise(observation, &correction, likelihood, &mut belief, &mut methods);
