@@ -24,6 +24,7 @@
 
 pub mod model;
 pub mod numeric;
+pub mod stored;
 pub mod summary;
 pub mod window;
 

@@ -154,7 +154,7 @@ fn supervise(
     let Some(setup) = persist(estimate::STAGE, vitals, stop, establish)? else { return Ok(()) };
 
     let context = &Context {
-        blueprint: Arc::new(Blueprint::on(setup.foundation.grid, setup.generation, monitor, classes)?),
+        blueprint: Arc::new(Blueprint::on(&setup.foundation, setup.generation, monitor, classes)?),
         models: Mutex::new(references.models.clone()),
         vitals: vitals.clone(),
         stop: stop.clone(),

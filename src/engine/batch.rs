@@ -2,11 +2,10 @@
 
 use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
-
 use crate::model::series::Series;
 use crate::model::time::Millis;
 use crate::model::words::words;
+use crate::stored::{self, Mirror, Unreadable, mirror};
 use crate::summary::{Shape, Summary};
 use crate::window::frontier::Report;
 
@@ -18,8 +17,10 @@ words! {
     }
 }
 
+mirror!(enum Feed as Feed { Events, Audits });
+
 /// New events of one pane, series and model version.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub struct Cell {
     /// The pane's start.
     pub pane: Millis,
@@ -28,8 +29,10 @@ pub struct Cell {
     pub summary: Summary,
 }
 
+mirror!(struct Cell as Cell { pane, series, version, summary });
+
 /// What an instance says of the partitions that it owns.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub struct Reports {
     pub feed: Feed,
     pub owned: Vec<Report>,
@@ -38,8 +41,10 @@ pub struct Reports {
     pub wall: Millis,
 }
 
+mirror!(struct Reports as Reports { feed, owned, partitions, wall });
+
 /// What ingest has read since its last batch.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default)]
 pub struct Batch {
     pub cells: Vec<Cell>,
     /// The times of the oldest and newest event.
@@ -47,7 +52,20 @@ pub struct Batch {
     pub reports: Option<Reports>,
 }
 
+mirror!(struct Batch as Batch { cells, span, reports });
+
 impl Batch {
+    /// As a record of the panes topic.
+    pub fn encode(&self, setup_id: u64) -> Vec<u8> {
+        stored::encode(&stored::BatchRecord { setup_id, batch: self.to_stored() })
+    }
+
+    /// A record of the panes topic, with the id of the setup that it was made under.
+    pub fn decode(bytes: &[u8]) -> Result<(u64, Self), Unreadable> {
+        let record: stored::BatchRecord = stored::decode(bytes)?;
+        Ok((record.setup_id, Self::from_stored(record.batch)))
+    }
+
     /// About how much memory it takes.
     pub fn bytes(&self) -> usize {
         self.cells.iter().map(|cell| cell.summary.bytes()).sum()
@@ -75,7 +93,7 @@ impl Batch {
 }
 
 /// How far the estimate stage has got, by which ingest paces itself.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Progress {
     /// Events before this are too late.
     pub sealed: Option<Millis>,
@@ -84,3 +102,5 @@ pub struct Progress {
     /// The next offset of each partition whose summaries have been merged.
     pub offsets: Vec<(Feed, i32, i64)>,
 }
+
+mirror!(struct Progress as Progress { sealed, pause_after, offsets });

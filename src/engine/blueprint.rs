@@ -3,32 +3,36 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
-
 use crate::mistake;
 use crate::model::classes::Classes;
 use crate::model::mistake::{Mistake, listed};
 use crate::model::record::Heading;
 use crate::model::settings::{Monitor, Task};
 use crate::model::time::Millis;
+use crate::stored::mirror;
 use crate::summary::Shape;
 use crate::track::rules::Rules;
-use crate::window::calendar::Calendar;
+use crate::window::calendar::{Calendar, standard_origin};
 use crate::window::grid::Grid;
 use crate::window::schedule::Schedule;
 
 /// The settings that give stored summaries their meaning. They are recorded at a monitor's first start.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Foundation {
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct FixedSettings {
     pub topic: String,
     pub classes: Vec<String>,
     pub multilabel: bool,
     pub segments: Vec<String>,
     pub zone: String,
     pub grid: Grid,
+    /// The instant to which panes and fixed windows are aligned. `None` for a monitor that began in format 1, whose
+    /// origin is local midnight on 1970-01-01.
+    pub origin: Option<Millis>,
 }
 
-impl Foundation {
+mirror!(struct FixedSettings as FixedSettings { topic, classes, multilabel, segments, zone, grid, origin });
+
+impl FixedSettings {
     pub fn of(monitor: &Monitor, classes: &Classes) -> Result<Self, Mistake> {
         let mut segments: Vec<_> = monitor.layout.segments.iter().map(|column| column.name.clone()).collect();
         segments.sort();
@@ -41,10 +45,11 @@ impl Foundation {
             segments,
             zone: zone.iana_name().map_or_else(offset, String::from),
             grid: Grid::of(&monitor.timing.windows).map_err(|mistake| mistake.at("windows"))?,
+            origin: Some(standard_origin(zone)),
         })
     }
 
-    /// Fails, with the cure, unless a monitor with these settings can carry on from this foundation.
+    /// Fails, with the cure, unless the monitor can carry on from these, which were recorded.
     pub fn admit(&self, monitor: &Monitor, classes: &Classes) -> Result<(), Mistake> {
         let now = Self::of(monitor, classes)?;
         let task = |multilabel| if multilabel { "multilabel" } else { "single or ordinal" }.to_owned();
@@ -59,7 +64,7 @@ impl Foundation {
         let mut reasons: Vec<_> =
             changed.map(|(setting, _, was, is)| format!("`{setting}` was [{was}] and is now [{is}]")).collect();
 
-        let calendar = Calendar::new(monitor.timing.zone.clone());
+        let calendar = Calendar::new(monitor.timing.zone.clone(), self.origin);
         let misfits = monitor.timing.windows.iter().filter(|window| !self.grid.fits(window, &calendar));
         reasons.extend(
             misfits.map(|window| format!("the window {} cannot be made of its panes of {}", window.name(), self.grid)),
@@ -90,13 +95,18 @@ pub struct Blueprint {
 impl Blueprint {
     /// A new monitor's blueprint, on the coarsest grid that its windows allow.
     pub fn new(monitor: &Monitor, classes: Arc<Classes>) -> Result<Self, Mistake> {
-        let grid = Foundation::of(monitor, &classes)?.grid;
-        Self::on(grid, 0, monitor, classes)
+        Self::on(&FixedSettings::of(monitor, &classes)?, 0, monitor, classes)
     }
 
-    /// The blueprint of a monitor that carries on with a recorded grid and generation.
-    pub fn on(grid: Grid, generation: u32, monitor: &Monitor, classes: Arc<Classes>) -> Result<Self, Mistake> {
-        let calendar = Calendar::new(monitor.timing.zone.clone());
+    /// The blueprint of a monitor that carries on with its recorded grid, origin and generation.
+    pub fn on(
+        fixed: &FixedSettings,
+        generation: u32,
+        monitor: &Monitor,
+        classes: Arc<Classes>,
+    ) -> Result<Self, Mistake> {
+        let grid = fixed.grid;
+        let calendar = Calendar::new(monitor.timing.zone.clone(), fixed.origin);
         let mut schedules: Vec<_> =
             monitor.timing.windows.iter().map(|spec| Schedule::new(spec, calendar.clone())).collect();
         if schedules.is_empty() {

@@ -1,6 +1,5 @@
 //! The estimate stage: merges batches, follows the frontier, and publishes the windows that it passes.
 
-use std::borrow::Cow;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
@@ -10,7 +9,8 @@ use super::batch::{Batch, Cell, Feed, Progress};
 use super::blueprint::Blueprint;
 use super::board::{Board, Newest, SeriesBoard};
 use super::publish::{self, Publisher, Slot};
-use super::state::{Entry, Head, Key};
+use super::restore::restore;
+use super::state::{Key, MonitorState};
 use super::store::Store;
 use super::tracking::Tracking;
 use crate::model::limits;
@@ -20,6 +20,7 @@ use crate::model::time::{DAY, Millis, SECOND};
 use crate::quantify::audit::Auditor;
 use crate::quantify::gap::Brief;
 use crate::quantify::models::Models;
+use crate::stored::{Entry, Mirror, PaneRecord, SeriesRecord};
 
 /// Rows may be this far over the budget between steps, so that a batch is not thinned just before it is published.
 const UNPUBLISHED: usize = 8 << 20;
@@ -41,7 +42,7 @@ pub struct Output {
 pub struct EstimateStage {
     blueprint: Arc<Blueprint>,
     models: Arc<Models>,
-    head: Head,
+    state: MonitorState,
     store: Store,
     auditor: Auditor,
     /// The newest record of each series and schedule: its window, itself, and when it was published.
@@ -53,38 +54,25 @@ impl EstimateStage {
     /// An empty stage. If `stored`, it keeps track of what [`Self::changes`] must report.
     pub fn new(blueprint: Arc<Blueprint>, models: Arc<Models>, stored: bool) -> Self {
         let store = Store::new(blueprint.monitor.bounds.clone(), stored);
-        let (head, auditor, newest) = Default::default();
-        Self { blueprint, models, head, store, auditor, newest, ended: false }
+        let (state, auditor, newest) = Default::default();
+        Self { blueprint, models, state, store, auditor, newest, ended: false }
     }
 
     /// The stage as it was stored. `None` if the entries do not fit the blueprint.
-    pub fn restore<'a>(
+    pub fn restore(
         blueprint: Arc<Blueprint>,
         models: Arc<Models>,
-        entries: impl IntoIterator<Item = Entry<'a>>,
+        entries: impl IntoIterator<Item = Entry>,
         wall: Millis,
     ) -> Option<Self> {
-        let mut stage = Self::new(blueprint.clone(), models.clone(), true);
-        for entry in entries {
-            match entry {
-                Entry::Head(head) => stage.head = head.into_owned(),
-                Entry::Auditor(auditor) => stage.auditor = auditor.into_owned(),
-                Entry::Book(series, book) => stage.store.strand(&series).book = book.into_owned(),
-                Entry::Pane(_, _, pane) if !pane.summaries.iter().all(|(_, each)| each.fits(blueprint.shape)) => {
-                    return None;
-                }
-                Entry::Pane(series, start, pane) => {
-                    stage.store.change(&series, start, |empty| *empty = pane.into_owned())
-                }
-            }
-        }
-        stage.store.take_changed();
+        let (state, auditor, store) = restore(&blueprint, &models, entries)?;
+        let mut stage = Self { state, auditor, store, ..Self::new(blueprint.clone(), models.clone(), true) };
         stage.store.keep_to_budget(0);
-        stage.head.frontier.wake(wall + blueprint.monitor.timing.idle_after);
+        stage.state.frontier.wake(wall + blueprint.monitor.timing.idle_after);
 
-        let newest = stage.store.strands.iter().flat_map(|(series, strand)| {
+        let newest = stage.store.series.iter().flat_map(|(series, data)| {
             blueprint.schedules.iter().enumerate().filter_map(|(schedule, each)| {
-                Some(Slot { series: series.clone(), schedule, window: strand.book.ledgers.get(each.name())?.newest()? })
+                Some(Slot { series: series.clone(), schedule, window: data.state.ledgers.get(each.name())?.newest()? })
             })
         });
         stage.records(newest.collect(), wall);
@@ -95,10 +83,10 @@ impl EstimateStage {
     /// Puts other references in force. Windows that were waiting for one of them are revised.
     pub fn use_models(&mut self, models: Arc<Models>) {
         let (arrived, waiting) =
-            std::mem::take(&mut self.head.unknown).into_iter().partition(|(version, _)| models.knows(version));
-        (self.models, self.head.unknown) = (models, waiting);
+            std::mem::take(&mut self.state.unknown).into_iter().partition(|(version, _)| models.knows(version));
+        (self.models, self.state.unknown) = (models, waiting);
         let panes =
-            self.store.strands.iter().flat_map(|(series, strand)| strand.panes.iter().map(move |pane| (series, pane)));
+            self.store.series.iter().flat_map(|(series, data)| data.panes.iter().map(move |pane| (series, pane)));
         let touched =
             panes.filter(|(_, (_, pane))| pane.summaries.iter().any(|(version, _)| arrived.contains_key(version)));
         for (series, start) in touched.map(|(series, (&start, _))| (series.clone(), start)).collect::<Vec<_>>() {
@@ -111,16 +99,16 @@ impl EstimateStage {
         let too_late = batch.cells.into_iter().map(|cell| self.absorb_cell(cell)).sum();
         self.store.keep_to_budget(UNPUBLISHED);
         if let Some((first, last)) = batch.span {
-            let first = self.head.sealed.map_or(first, |sealed| first.max(sealed));
-            self.head.span = Some(self.head.span.map_or((first, last), |span| (span.0.min(first), span.1.max(last))));
+            let first = self.state.sealed.map_or(first, |sealed| first.max(sealed));
+            self.state.span = Some(self.state.span.map_or((first, last), |span| (span.0.min(first), span.1.max(last))));
         }
         match batch.reports {
             Some(reports) if reports.feed == Feed::Events => {
                 let idle_after = self.blueprint.monitor.timing.idle_after;
-                self.head.frontier.hear(&reports.owned, reports.partitions, reports.wall, idle_after);
+                self.state.frontier.hear(&reports.owned, reports.partitions, reports.wall, idle_after);
             }
             Some(reports) => {
-                self.head.audit_offsets.extend(reports.owned.iter().map(|report| (report.partition, report.next)))
+                self.state.audit_offsets.extend(reports.owned.iter().map(|report| (report.partition, report.next)))
             }
             None => {}
         }
@@ -129,17 +117,17 @@ impl EstimateStage {
 
     fn absorb_cell(&mut self, cell: Cell) -> u64 {
         let (start, whole) = (cell.pane, cell.series == Series::All);
-        if whole && Some(start) < self.head.tracked && !cell.summary.audits().rows().is_empty() {
+        if whole && Some(start) < self.state.tracked && !cell.summary.audits().rows().is_empty() {
             self.auditor.add(&cell.version, cell.summary.audits().rows());
             self.store.touch(|| Key::Auditor);
         }
-        if Some(start) < self.head.sealed {
+        if Some(start) < self.state.sealed {
             return if whole { cell.summary.events() } else { 0 };
         }
         let (series, known) = (self.store.admit(&cell.series), self.models.knows(&cell.version));
         let version = self.store.merge(Cell { series: series.clone(), ..cell }, known);
-        if !known && (self.head.unknown.len() < limits::VERSIONS || self.head.unknown.contains_key(&version)) {
-            self.head.unknown.entry(version).and_modify(|oldest| *oldest = start.min(*oldest)).or_insert(start);
+        if !known && (self.state.unknown.len() < limits::VERSIONS || self.state.unknown.contains_key(&version)) {
+            self.state.unknown.entry(version).and_modify(|oldest| *oldest = start.min(*oldest)).or_insert(start);
         }
         self.owe(&series, start);
         0
@@ -147,20 +135,20 @@ impl EstimateStage {
 
     /// Marks every window that holds a pane, and is still whole, as owed a record.
     fn owe(&mut self, series: &Series, pane: Millis) {
-        let ledgers = &mut self.store.strand(series).book.ledgers;
+        let ledgers = &mut self.store.series_mut(series).state.ledgers;
         let mut news = false;
         for schedule in &self.blueprint.schedules {
             let windows = schedule.covering(pane);
             news |= ledgers.entry(schedule.name().clone()).or_default().owe(windows);
         }
         if news {
-            self.store.touch(|| Key::Book(series.clone()));
+            self.store.touch(|| Key::Series(series.clone()));
         }
     }
 
     /// Declares that no event before this time is still to come, as can be known of a file.
     pub fn reach(&mut self, time: Millis, ended: bool) {
-        self.head.frontier.reach(time);
+        self.state.frontier.reach(time);
         self.ended = ended;
     }
 
@@ -169,7 +157,7 @@ impl EstimateStage {
     pub fn advance(&mut self, limit: usize, revisions: bool, wall: Millis) -> Output {
         let lateness = self.blueprint.monitor.timing.lateness;
         let (blueprint, mut output) = (self.blueprint.clone(), Output::default());
-        let Some(closed) = self.head.frontier.horizon().map(|horizon| horizon - lateness) else { return output };
+        let Some(closed) = self.state.frontier.horizon().map(|horizon| horizon - lateness) else { return output };
         let slots = publish::due(&blueprint, &self.store, closed, limit, revisions);
 
         let mut tracking = Tracking {
@@ -178,14 +166,19 @@ impl EstimateStage {
             store: &mut self.store,
             auditor: &mut self.auditor,
         };
-        let passed = self.head.frontier.reached().map(|reached| blueprint.pane(reached - lateness).start);
-        if let Some(passed) = passed.filter(|&passed| Some(passed) > self.head.tracked && blueprint.is_windowed()) {
-            (output.shifts, output.tracked) = tracking.read(self.head.tracked.unwrap_or(Millis::MIN)..passed);
-            self.head.tracked = Some(passed);
+        if let Some(tracked) = self.state.tracked {
+            output.shifts = tracking.resolve_untracked(tracked);
+        }
+        let passed = self.state.frontier.reached().map(|reached| blueprint.pane(reached - lateness).start);
+        if let Some(passed) = passed.filter(|&passed| Some(passed) > self.state.tracked && blueprint.is_windowed()) {
+            let (shifts, any_panes) = tracking.read(self.state.tracked.unwrap_or(Millis::MIN)..passed);
+            output.shifts.extend(shifts);
+            output.tracked = any_panes;
+            self.state.tracked = Some(passed);
         }
         if blueprint.is_windowed() && Some(blueprint.pane(closed).start) > passed {
             let series: BTreeSet<_> = slots.iter().map(|slot| &slot.series).collect();
-            tracking.preview(&series, self.head.tracked.unwrap_or(Millis::MIN)..blueprint.pane(closed).start);
+            tracking.preview(&series, self.state.tracked.unwrap_or(Millis::MIN)..blueprint.pane(closed).start);
         }
 
         output.more = slots.len() == limit;
@@ -194,12 +187,12 @@ impl EstimateStage {
             (record.as_ref().map(|record| record.span.map(|span| span.1)), slot.schedule)
         });
         for (slot, record) in records {
-            let ledgers = &mut self.store.strand(&slot.series).book.ledgers;
+            let ledgers = &mut self.store.series_mut(&slot.series).state.ledgers;
             ledgers
                 .entry(blueprint.schedules[slot.schedule].name().clone())
                 .or_default()
                 .settle(slot.window, record.is_some());
-            self.store.touch(|| Key::Book(slot.series));
+            self.store.touch(|| Key::Series(slot.series));
             output.windows.extend(record);
         }
         if revisions && !output.more {
@@ -216,7 +209,7 @@ impl EstimateStage {
         Publisher {
             blueprint: &self.blueprint,
             models: &self.models,
-            head: &self.head,
+            state: &self.state,
             store: &self.store,
             ended: self.ended,
         }
@@ -248,7 +241,7 @@ impl EstimateStage {
 
     fn brief(&mut self, records: &[(Slot, Option<WindowRecord>)]) {
         for (slot, record) in records.iter().filter(|(slot, _)| slot.series != Series::All) {
-            let briefs = &mut self.store.strand(&slot.series).briefs;
+            let briefs = &mut self.store.series_mut(&slot.series).briefs;
             briefs.extend(record.iter().map(|record| ((slot.schedule, slot.window), Brief::of(&record.estimate))));
         }
     }
@@ -256,35 +249,35 @@ impl EstimateStage {
     /// Drops what no event can revise any more. Returns the shifts that ended with their series.
     fn expire(&mut self) -> Vec<ShiftRecord> {
         let (blueprint, timing) = (&self.blueprint, &self.blueprint.monitor.timing);
-        let Some(reached) = self.head.frontier.reached() else { return Vec::new() };
+        let Some(reached) = self.state.frontier.reached() else { return Vec::new() };
         let sealed = blueprint.pane(reached - timing.lateness - timing.revise_for).start;
-        if Some(sealed) <= self.head.sealed {
+        if Some(sealed) <= self.state.sealed {
             return Vec::new();
         }
-        self.head.sealed = Some(sealed);
+        self.state.sealed = Some(sealed);
 
         let roomy = self.store.bytes_from(Millis::MIN) < blueprint.monitor.bounds.memory;
-        let awaited = self.head.unknown.values().copied().min().filter(|_| roomy);
+        let awaited = self.state.unknown.values().copied().min().filter(|_| roomy);
         let revisable = awaited.map_or(sealed, |oldest| oldest.clamp(sealed - AWAIT_REFERENCE, sealed));
         let first: Vec<i64> = blueprint.schedules.iter().map(|schedule| schedule.first_open(revisable)).collect();
         let starts = blueprint.schedules.iter().zip(&first).map(|(schedule, &window)| schedule.span(window).start);
         let expired = starts.min().unwrap_or(sealed);
-        self.head.expired = self.head.expired.max(Some(expired));
+        self.state.expired = self.state.expired.max(Some(expired));
         self.store.expire(expired);
-        for strand in self.store.strands.values_mut() {
-            strand.briefs.retain(|&(schedule, window), _| window >= first[schedule]);
+        for data in self.store.series.values_mut() {
+            data.briefs.retain(|&(schedule, window), _| window >= first[schedule]);
             for (schedule, &first) in blueprint.schedules.iter().zip(&first) {
-                strand.book.ledgers.get_mut(schedule.name()).into_iter().for_each(|ledger| ledger.forget_before(first));
+                data.state.ledgers.get_mut(schedule.name()).into_iter().for_each(|ledger| ledger.forget_before(first));
             }
         }
-        let whole = self.store.strands.get(&Series::All).into_iter().flat_map(|whole| whole.panes.values());
+        let whole = self.store.series.get(&Series::All).into_iter().flat_map(|whole| whole.panes.values());
         let present: BTreeSet<_> = whole.flat_map(|pane| &pane.summaries).map(|(version, _)| version).collect();
-        self.head.unknown.retain(|version, _| present.contains(version));
+        self.state.unknown.retain(|version, _| present.contains(version));
 
         let mut tracking =
             Tracking { blueprint, models: &self.models, store: &mut self.store, auditor: &mut self.auditor };
         let ended = tracking.retire(sealed);
-        self.newest.retain(|(series, _), _| self.store.strands.contains_key(series));
+        self.newest.retain(|(series, _), _| self.store.series.contains_key(series));
         ended
     }
 
@@ -297,31 +290,33 @@ impl EstimateStage {
     pub fn progress(&self) -> Progress {
         let lateness = self.blueprint.monitor.timing.lateness;
         let next_pane =
-            self.head.frontier.reached().map_or(Millis::MIN, |reached| self.blueprint.pane(reached).end + lateness);
+            self.state.frontier.reached().map_or(Millis::MIN, |reached| self.blueprint.pane(reached).end + lateness);
 
-        let events = self.head.frontier.reports().map(|report| (Feed::Events, report.partition, report.next));
-        let audits = self.head.audit_offsets.iter().map(|(&partition, &next)| (Feed::Audits, partition, next));
+        let events = self.state.frontier.reports().map(|report| (Feed::Events, report.partition, report.next));
+        let audits = self.state.audit_offsets.iter().map(|(&partition, &next)| (Feed::Audits, partition, next));
         Progress {
-            sealed: self.head.sealed,
+            sealed: self.state.sealed,
             pause_after: self.store.room_until(next_pane),
             offsets: events.chain(audits).collect(),
         }
     }
 
     /// Every piece of state that has changed since the last call, with `None` for one that is gone.
-    pub fn changes(&mut self) -> impl Iterator<Item = (Key, Option<Entry<'_>>)> {
-        self.store.touch(|| Key::Head);
+    pub fn changes(&mut self) -> impl Iterator<Item = (Key, Option<Entry>)> {
+        self.store.touch(|| Key::Monitor);
         self.store.take_changed().into_iter().map(|key| {
-            let strand = |series| self.store.strands.get(series);
             let entry = match &key {
-                Key::Head => Some(Entry::Head(Cow::Borrowed(&self.head))),
-                Key::Auditor => Some(Entry::Auditor(Cow::Borrowed(&self.auditor))),
-                Key::Book(series) => {
-                    strand(series).map(|strand| Entry::Book(series.clone(), Cow::Borrowed(&strand.book)))
-                }
-                Key::Pane(series, start) => {
-                    let pane = strand(series).and_then(|strand| strand.panes.get(start));
-                    pane.map(|pane| Entry::Pane(series.clone(), *start, Cow::Borrowed(pane)))
+                Key::Monitor => Some(Entry::Monitor(self.state.to_stored())),
+                Key::Auditor => Some(Entry::Auditor(self.auditor.to_stored())),
+                Key::Series(series) => self.store.series.get(series).map(|data| {
+                    Entry::Series(SeriesRecord { series: series.to_stored(), state: data.state.to_stored() })
+                }),
+                &Key::Pane(ref series, start) => {
+                    let pane = self.store.series.get(series).and_then(|data| data.panes.get(&start));
+                    pane.map(|pane| {
+                        let series = series.to_stored();
+                        Entry::Pane(PaneRecord { series, start, pane: pane.to_stored(), repaired: false })
+                    })
                 }
             };
             (key, entry)
@@ -331,7 +326,7 @@ impl EstimateStage {
     /// What the gauges show.
     pub fn board(&self, wall: Millis) -> Board {
         let lateness = self.blueprint.monitor.timing.lateness;
-        let frontier = &self.head.frontier;
+        let frontier = &self.state.frontier;
         let last_closed = |time: Option<Millis>| -> Vec<Option<i64>> {
             self.blueprint
                 .schedules
@@ -340,12 +335,12 @@ impl EstimateStage {
                 .collect()
         };
         let (by_events, by_wall) = (last_closed(frontier.reached()), last_closed(frontier.horizon()));
-        let series = self.store.strands.iter().filter_map(|(series, strand)| {
-            let status = strand.book.watch.status();
+        let series = self.store.series.iter().filter_map(|(series, data)| {
+            let status = data.state.watch.status();
             let windows = self.blueprint.schedules.iter().enumerate().filter_map(|(number, schedule)| {
                 let (newest, closed) = (self.newest.get(&(series.clone(), number)), by_wall[number]);
-                let owed = strand
-                    .book
+                let owed = data
+                    .state
                     .ledgers
                     .get(schedule.name())
                     .is_some_and(|ledger| ledger.due(closed.unwrap_or(0) + 1).next().is_some());
@@ -360,7 +355,7 @@ impl EstimateStage {
                 };
                 Some(Newest { window: schedule.name().clone(), end: schedule.span(window).end, record })
             });
-            let shown = *series == Series::All || !strand.panes.is_empty() || !status.firing.is_empty();
+            let shown = *series == Series::All || !data.panes.is_empty() || !status.firing.is_empty();
             shown.then(|| SeriesBoard { series: series.clone(), windows: windows.collect(), status })
         });
         Board {
@@ -368,7 +363,7 @@ impl EstimateStage {
             frontier: frontier.reached(),
             series: series.collect(),
             audit_error: self.auditor.error().map(<[f64]>::to_vec),
-            unknown_versions: self.head.unknown.len(),
+            unknown_versions: self.state.unknown.len(),
         }
     }
 }

@@ -10,6 +10,7 @@ pub mod estimate;
 pub mod ingest;
 mod publish;
 pub mod replay;
+mod restore;
 pub mod state;
 mod store;
 mod summariser;

@@ -8,8 +8,8 @@ use itertools::Itertools;
 use rayon::prelude::*;
 
 use super::blueprint::Blueprint;
-use super::state::{Head, Pane};
-use super::store::{Store, Strand};
+use super::state::{MonitorState, Pane};
+use super::store::{SeriesData, Store};
 use crate::model::record::{Flag, Gap, WindowRecord};
 use crate::model::series::{OTHER, Series};
 use crate::model::time::Millis;
@@ -35,8 +35,8 @@ pub struct Slot {
 pub fn due(blueprint: &Blueprint, store: &Store, closed: Millis, limit: usize, revisions: bool) -> Vec<Slot> {
     let queues = blueprint.schedules.iter().enumerate().flat_map(|(number, schedule)| {
         let open = schedule.first_open(closed);
-        store.strands.iter().filter_map(move |(series, strand)| {
-            let ledger = strand.book.ledgers.get(schedule.name())?;
+        store.series.iter().filter_map(move |(series, data)| {
+            let ledger = data.state.ledgers.get(schedule.name())?;
             let windows = ledger.due(open).filter(move |&window| revisions || ledger.next_revision(window) == 0);
             Some(windows.map(move |window| (schedule.span(window).end, *series == Series::All, series, number, window)))
         })
@@ -50,7 +50,7 @@ pub fn due(blueprint: &Blueprint, store: &Store, closed: Millis, limit: usize, r
 pub struct Publisher<'a> {
     pub blueprint: &'a Blueprint,
     pub models: &'a Models,
-    pub head: &'a Head,
+    pub state: &'a MonitorState,
     pub store: &'a Store,
     /// Whether the input is known to have ended, as a file's does.
     pub ended: bool,
@@ -68,7 +68,7 @@ impl Publisher<'_> {
 
     /// Slides over windows of one series and schedule, in order.
     fn run(self, slots: &[Slot]) -> Vec<Option<WindowRecord>> {
-        let (strand, schedule) = (&self.store.strands[&slots[0].series], &self.blueprint.schedules[slots[0].schedule]);
+        let (data, schedule) = (&self.store.series[&slots[0].series], &self.blueprint.schedules[slots[0].schedule]);
         let mut totals: BTreeMap<&str, Total> = BTreeMap::new();
         let (mut inside, mut reached) = (VecDeque::<(Millis, &Pane)>::new(), Millis::MIN);
         let mut slide = |slot: &Slot| {
@@ -77,7 +77,7 @@ impl Publisher<'_> {
                 pane.summaries.iter().for_each(|(version, _)| totals.get_mut(&**version).map_or((), Total::pop));
                 inside.pop_front();
             }
-            for (&start, pane) in strand.panes.range(span.start.max(reached)..span.end) {
+            for (&start, pane) in data.panes.range(span.start.max(reached)..span.end) {
                 for (version, summary) in &pane.summaries {
                     totals.entry(version).or_insert_with(|| Total::new(self.blueprint.shape)).push(summary);
                 }
@@ -89,30 +89,29 @@ impl Publisher<'_> {
                 .filter(|(_, total)| total.events() > 0)
                 .map(|(version, total)| (*version, total))
                 .collect();
-            (!parts.is_empty()).then(|| self.record(slot, strand, span, &parts))
+            (!parts.is_empty()).then(|| self.record(slot, data, span, &parts))
         };
         slots.iter().map(&mut slide).collect()
     }
 
-    fn record(self, slot: &Slot, strand: &Strand, span: Range<Millis>, parts: &[(&str, &Total)]) -> WindowRecord {
+    fn record(self, slot: &Slot, data: &SeriesData, span: Range<Millis>, parts: &[(&str, &Total)]) -> WindowRecord {
         let schedule = &self.blueprint.schedules[slot.schedule];
-        let whole = self.store.strands.get(&Series::All).and_then(|whole| whole.panes.range(..span.end).next_back());
+        let whole = self.store.series.get(&Series::All).and_then(|whole| whole.panes.range(..span.end).next_back());
         let circumstances = Circumstances { series: &slot.series, excess: whole.map_or(&[], |(_, pane)| &pane.excess) };
         let mut estimate = self.models.estimate(parts, &circumstances);
         if self.is_partial(&span) {
             estimate.flags.insert(Flag::Partial);
         }
-        let trend =
-            strand.panes.range(span.clone()).rev().map(|(_, pane)| &*pane.trend).find(|trend| !trend.is_empty());
+        let trend = data.panes.range(span.clone()).rev().map(|(_, pane)| &*pane.trend).find(|trend| !trend.is_empty());
         WindowRecord {
             heading: self.blueprint.heading.clone(),
             window: schedule.name().clone(),
             series: slot.series.clone(),
             span: match self.blueprint.is_windowed() {
                 true => Some((span.start, span.end)),
-                false => self.head.span.map(|(first, last)| (first, last + 1)),
+                false => self.state.span.map(|(first, last)| (first, last + 1)),
             },
-            revision: strand.book.ledgers.get(schedule.name()).map_or(0, |ledger| ledger.next_revision(slot.window)),
+            revision: data.state.ledgers.get(schedule.name()).map_or(0, |ledger| ledger.next_revision(slot.window)),
             events: parts.iter().map(|(_, total)| total.events()).sum(),
             reference: self.models.hash(parts.iter().map(|(version, _)| *version)),
             trend: trend.unwrap_or(&estimate.prevalence).to_vec(),
@@ -122,26 +121,26 @@ impl Publisher<'_> {
     }
 
     fn is_partial(self, span: &Range<Millis>) -> bool {
-        let Some((first, last)) = self.head.span.filter(|_| self.blueprint.is_windowed()) else { return false };
+        let Some((first, last)) = self.state.span.filter(|_| self.blueprint.is_windowed()) else { return false };
         let slack = (span.end - span.start) / PARTIAL;
-        first > span.start + slack || self.head.expired > Some(span.start) || (self.ended && last < span.end - slack)
+        first > span.start + slack || self.state.expired > Some(span.start) || (self.ended && last < span.end - slack)
     }
 
     /// The segments' windows that a whole-stream window compares, and whose estimates are not at hand.
     pub fn unbriefed(self, whole: &Slot) -> Vec<Slot> {
         let span = self.blueprint.schedules[whole.schedule].span(whole.window);
-        let lacking = self.store.strands.iter().skip(1).filter(|(_, strand)| {
-            !strand.briefs.contains_key(&(whole.schedule, whole.window))
-                && strand.panes.range(span.clone()).next().is_some()
+        let lacking = self.store.series.iter().skip(1).filter(|(_, data)| {
+            !data.briefs.contains_key(&(whole.schedule, whole.window))
+                && data.panes.range(span.clone()).next().is_some()
         });
         lacking.map(|(series, _)| Slot { series: series.clone(), ..*whole }).collect()
     }
 
     /// For each segment column with two values or more in a window, the largest gap in each class.
     pub fn gaps(self, whole: &Slot) -> BTreeMap<Arc<str>, Vec<Gap>> {
-        let briefs = self.store.strands.iter().filter_map(|(series, strand)| match series {
+        let briefs = self.store.series.iter().filter_map(|(series, data)| match series {
             Series::Segment { column, value } if &**value != OTHER => {
-                Some((column, (value, strand.briefs.get(&(whole.schedule, whole.window))?)))
+                Some((column, (value, data.briefs.get(&(whole.schedule, whole.window))?)))
             }
             _ => None,
         });

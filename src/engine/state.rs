@@ -1,22 +1,20 @@
 //! The estimate stage's state, in the pieces in which it is stored.
 
-use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
-
+use crate::model::record::Shift;
 use crate::model::series::Series;
 use crate::model::time::Millis;
-use crate::quantify::audit::Auditor;
+use crate::stored::mirror;
 use crate::summary::Summary;
 use crate::track::Watch;
 use crate::window::frontier::Frontier;
 use crate::window::ledger::Ledger;
 
-/// What a monitor has once. Every mark is the start of a pane, and never goes back.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Head {
+/// How far a monitor has got. Every mark is the start of a pane, and never goes back.
+#[derive(Clone, Debug, Default)]
+pub struct MonitorState {
     pub frontier: Frontier,
     /// The trackers have read the panes before this.
     pub tracked: Option<Millis>,
@@ -32,16 +30,22 @@ pub struct Head {
     pub audit_offsets: BTreeMap<i32, i64>,
 }
 
-/// What a series has once.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Book {
+mirror!(struct MonitorState as MonitorState { frontier, tracked, sealed, expired, span, unknown, audit_offsets });
+
+/// What a series has besides its panes.
+#[derive(Clone, Debug, Default)]
+pub struct SeriesState {
     /// By the window's name.
     pub ledgers: BTreeMap<Arc<str>, Ledger>,
     pub watch: Watch,
+    /// Firing shifts whose trackers were dropped in an upgrade. The next step resolves them.
+    pub untracked: Vec<Shift>,
 }
 
+mirror!(struct SeriesState as SeriesState { ledgers, watch, untracked });
+
 /// One pane of one series.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default)]
 pub struct Pane {
     /// By model version, in order.
     pub summaries: Vec<(Arc<str>, Summary)>,
@@ -50,6 +54,8 @@ pub struct Pane {
     /// Of the whole stream: the variance that audit labels had shown the intervals to lack by then.
     pub excess: Box<[f64]>,
 }
+
+mirror!(struct Pane as Pane { summaries, trend, excess });
 
 impl Pane {
     pub fn events(&self) -> u64 {
@@ -65,17 +71,8 @@ impl Pane {
 /// The name of a piece of state.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Key {
-    Head,
+    Monitor,
     Auditor,
-    Book(Series),
+    Series(Series),
     Pane(Series, Millis),
-}
-
-/// A piece of state.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub enum Entry<'a> {
-    Head(Cow<'a, Head>),
-    Auditor(Cow<'a, Auditor>),
-    Book(Series, Cow<'a, Book>),
-    Pane(Series, Millis, Cow<'a, Pane>),
 }

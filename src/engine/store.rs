@@ -6,7 +6,7 @@ use std::sync::Arc;
 use foldhash::HashMap;
 
 use super::batch::Cell;
-use super::state::{Book, Key, Pane};
+use super::state::{Key, Pane, SeriesState};
 use crate::model::limits;
 use crate::model::series::{OTHER, Series};
 use crate::model::settings::Bounds;
@@ -16,20 +16,27 @@ use crate::quantify::gap::Brief;
 /// Small panes may take this much memory ahead of the frontier, before the partitions that lead are paused.
 const CROWDED: usize = 16 << 20;
 
-/// One series.
+/// All that is held of one series.
 #[derive(Debug, Default)]
-pub struct Strand {
-    pub book: Book,
+pub struct SeriesData {
+    pub state: SeriesState,
     /// By their start.
     pub panes: BTreeMap<Millis, Pane>,
     /// The published estimates of a segment's windows, by schedule and number. A cache.
     pub briefs: BTreeMap<(usize, i64), Brief>,
 }
 
+impl SeriesData {
+    /// The events in its panes.
+    pub fn events(&self) -> u64 {
+        self.panes.values().map(Pane::events).sum()
+    }
+}
+
 #[derive(Debug)]
 pub struct Store {
     bounds: Bounds,
-    pub strands: BTreeMap<Series, Strand>,
+    pub series: BTreeMap<Series, SeriesData>,
     /// How many values each segment column has, the pool aside.
     values: HashMap<Arc<str>, usize>,
     /// The memory that the panes of each start take.
@@ -41,14 +48,14 @@ pub struct Store {
 
 impl Store {
     pub fn new(bounds: Bounds, stored: bool) -> Self {
-        let (strands, values, bytes) = Default::default();
-        Self { bounds, strands, values, bytes, row_bytes: 0, changed: stored.then(BTreeSet::new) }
+        let (series, values, bytes) = Default::default();
+        Self { bounds, series, values, bytes, row_bytes: 0, changed: stored.then(BTreeSet::new) }
     }
 
     /// The series that takes a cell's events: its own, or the pool if its column is full.
     pub fn admit(&self, series: &Series) -> Series {
         match series {
-            Series::Segment { column, .. } if self.is_full(column) && !self.strands.contains_key(series) => {
+            Series::Segment { column, .. } if self.is_full(column) && !self.series.contains_key(series) => {
                 Series::Segment { column: column.clone(), value: OTHER.into() }
             }
             _ => series.clone(),
@@ -59,12 +66,12 @@ impl Store {
         self.values.get(column).is_some_and(|&values| values >= self.bounds.max_segments)
     }
 
-    pub fn strand(&mut self, series: &Series) -> &mut Strand {
-        self.strands.entry(series.clone()).or_insert_with(|| {
+    pub fn series_mut(&mut self, series: &Series) -> &mut SeriesData {
+        self.series.entry(series.clone()).or_insert_with(|| {
             if let Some(column) = counted(series) {
                 *self.values.entry(column.clone()).or_default() += 1;
             }
-            Strand::default()
+            SeriesData::default()
         })
     }
 
@@ -91,7 +98,7 @@ impl Store {
 
     /// Changes a pane, making it if need be, and keeps the accounts.
     pub fn change(&mut self, series: &Series, start: Millis, change: impl FnOnce(&mut Pane)) {
-        let pane = self.strand(series).panes.entry(start).or_default();
+        let pane = self.series_mut(series).panes.entry(start).or_default();
         let before = (pane.bytes(), row_bytes(pane));
         change(pane);
         let after = (pane.bytes(), row_bytes(pane));
@@ -110,7 +117,7 @@ impl Store {
             return;
         }
         let rows = |pane: &Pane| pane.summaries.iter().map(|(_, summary)| summary.rows()).max().unwrap_or(0);
-        let all = self.strands.iter().flat_map(|(series, strand)| strand.panes.iter().map(move |pane| (series, pane)));
+        let all = self.series.iter().flat_map(|(series, data)| data.panes.iter().map(move |pane| (series, pane)));
         let mut panes: Vec<_> = all.map(|(series, (&start, pane))| (start, series.clone(), rows(pane))).collect();
         panes.sort();
         let mut cap = panes.iter().map(|pane| pane.2).max().unwrap_or(0);
@@ -131,8 +138,8 @@ impl Store {
     /// Drops the panes that start before an instant.
     pub fn expire(&mut self, before: Millis) {
         self.bytes = self.bytes.split_off(&before);
-        for (series, strand) in &mut self.strands {
-            while let Some(oldest) = strand.panes.first_entry().filter(|oldest| *oldest.key() < before) {
+        for (series, data) in &mut self.series {
+            while let Some(oldest) = data.panes.first_entry().filter(|oldest| *oldest.key() < before) {
                 let (start, pane) = oldest.remove_entry();
                 self.row_bytes -= row_bytes(&pane);
                 self.changed.iter_mut().for_each(|changed| changed.extend([Key::Pane(series.clone(), start)]));
@@ -142,11 +149,11 @@ impl Store {
 
     /// Forgets a series that has no panes left.
     pub fn remove(&mut self, series: &Series) {
-        self.strands.remove(series);
+        self.series.remove(series);
         if let Some(values) = counted(series).and_then(|column| self.values.get_mut(column)) {
             *values -= 1;
         }
-        self.touch(|| Key::Book(series.clone()));
+        self.touch(|| Key::Series(series.clone()));
     }
 
     /// The memory that the panes from an instant on take.

@@ -7,8 +7,8 @@ use rayon::prelude::*;
 
 use super::blueprint::Blueprint;
 use super::state::{Key, Pane};
-use super::store::{Store, Strand};
-use crate::model::record::{Shift, ShiftRecord};
+use super::store::{SeriesData, Store};
+use crate::model::record::{Shift, ShiftRecord, ShiftState};
 use crate::model::series::Series;
 use crate::model::time::{DAY, Millis};
 use crate::quantify::audit::Auditor;
@@ -48,16 +48,16 @@ impl Tracking<'_> {
     pub fn read(&mut self, starts: Range<Millis>) -> (Vec<ShiftRecord>, bool) {
         let segments = self.count_segments(&starts);
         let feeder = Feeder { blueprint: self.blueprint, models: self.models, segments: &segments };
-        let read = |(series, strand): (&Series, &mut Strand)| {
-            let shifts = feeder.feed(series, &mut strand.book.watch, &mut strand.panes, starts.clone());
-            (series.clone(), strand.panes.range(starts.clone()).map(|(&start, _)| start).collect::<Vec<_>>(), shifts)
+        let read = |(series, data): (&Series, &mut SeriesData)| {
+            let shifts = feeder.feed(series, &mut data.state.watch, &mut data.panes, starts.clone());
+            (series.clone(), data.panes.range(starts.clone()).map(|(&start, _)| start).collect::<Vec<_>>(), shifts)
         };
-        let outcomes: Vec<_> = self.store.strands.par_iter_mut().map(read).collect();
+        let outcomes: Vec<_> = self.store.series.par_iter_mut().map(read).collect();
 
         let (mut records, mut any) = (Vec::new(), false);
         for (series, starts, shifts) in outcomes.into_iter().filter(|outcome| !outcome.1.is_empty()) {
             any = true;
-            self.store.touch(|| Key::Book(series.clone()));
+            self.store.touch(|| Key::Series(series.clone()));
             for start in starts {
                 self.close(&series, start);
                 if series == Series::All {
@@ -70,14 +70,29 @@ impl Tracking<'_> {
         (records, any)
     }
 
+    /// Resolves the shifts that have no tracker to end them.
+    pub fn resolve_untracked(&mut self, now: Millis) -> Vec<ShiftRecord> {
+        let waiting = self.store.series.iter().filter(|(_, data)| !data.state.untracked.is_empty());
+        let waiting: Vec<Series> = waiting.map(|(series, _)| series.clone()).collect();
+        let mut records = Vec::new();
+        for series in waiting {
+            let firing = std::mem::take(&mut self.store.series_mut(&series).state.untracked);
+            let ended =
+                firing.into_iter().map(|shift| Shift { state: ShiftState::Resolved, ended: Some(now), ..shift });
+            records.extend(self.records(&series, ended.collect()));
+            self.store.touch(|| Key::Series(series));
+        }
+        records
+    }
+
     /// Gives panes the trend that they will have if no more events come, and changes no tracker.
     pub fn preview(&mut self, series: &BTreeSet<&Series>, starts: Range<Millis>) {
         let feeder = Feeder { blueprint: self.blueprint, models: self.models, segments: &BTreeMap::new() };
-        self.store.strands.par_iter_mut().filter(|(each, _)| series.contains(each)).for_each(|(series, strand)| {
+        self.store.series.par_iter_mut().filter(|(each, _)| series.contains(each)).for_each(|(series, data)| {
             feeder.feed(
                 series,
-                &mut strand.book.watch.clone(),
-                &mut strand.panes,
+                &mut data.state.watch.clone(),
+                &mut data.panes,
                 starts.start..starts.end.max(starts.start),
             );
         });
@@ -85,15 +100,15 @@ impl Tracking<'_> {
 
     /// Forgets the segments that have no panes left and have long been silent, or whose place is needed.
     pub fn retire(&mut self, now: Millis) -> Vec<ShiftRecord> {
-        let is_spent = |(series, strand): &(&Series, &Strand)| {
+        let is_spent = |(series, data): &(&Series, &SeriesData)| {
             let Series::Segment { column, .. } = series else { return false };
-            let silent = strand.book.watch.last().is_none_or(|last| now - last > forget_after(self.blueprint));
-            strand.panes.is_empty() && (silent || self.store.is_full(column))
+            let silent = data.state.watch.last().is_none_or(|last| now - last > forget_after(self.blueprint));
+            data.panes.is_empty() && (silent || self.store.is_full(column))
         };
-        let spent: Vec<Series> = self.store.strands.iter().filter(is_spent).map(|(series, _)| series.clone()).collect();
+        let spent: Vec<Series> = self.store.series.iter().filter(is_spent).map(|(series, _)| series.clone()).collect();
         let mut records = Vec::new();
         for series in spent {
-            let watch = &mut self.store.strand(&series).book.watch;
+            let watch = &mut self.store.series_mut(&series).state.watch;
             let shifts = watch.forget(watch.last().map_or(now, |last| now.min(last + forget_after(self.blueprint))));
             records.extend(self.records(&series, shifts));
             self.store.remove(&series);
@@ -117,7 +132,7 @@ impl Tracking<'_> {
 
     /// Shows a pane of the whole stream to the auditor, and notes in it what the labels before it showed.
     fn audit(&mut self, start: Millis) {
-        let Some(pane) = self.store.strand(&Series::All).panes.get_mut(&start) else { return };
+        let Some(pane) = self.store.series_mut(&Series::All).panes.get_mut(&start) else { return };
         let mut changed = self.auditor.assess(self.models);
         pane.excess = self.auditor.excess().into();
         for (version, summary) in &pane.summaries {
@@ -134,17 +149,19 @@ impl Tracking<'_> {
 
     fn count_segments(&self, starts: &Range<Millis>) -> BTreeMap<Millis, usize> {
         let mut counts = BTreeMap::new();
-        for (_, strand) in self.store.strands.iter().filter(|(series, _)| **series != Series::All) {
-            strand.panes.range(starts.clone()).for_each(|(&start, _)| *counts.entry(start).or_default() += 1);
+        for (_, data) in self.store.series.iter().filter(|(series, _)| **series != Series::All) {
+            data.panes.range(starts.clone()).for_each(|(&start, _)| *counts.entry(start).or_default() += 1);
         }
         counts
     }
 
     fn records(&self, series: &Series, shifts: Vec<Shift>) -> Vec<ShiftRecord> {
-        shifts
-            .into_iter()
-            .map(|shift| ShiftRecord { heading: self.blueprint.heading.clone(), series: series.clone(), shift })
-            .collect()
+        let record = |shift: Shift| ShiftRecord {
+            heading: self.blueprint.heading.clone(),
+            series: shift.fired_as.as_ref().unwrap_or(series).clone(),
+            shift,
+        };
+        shifts.into_iter().map(record).collect()
     }
 }
 

@@ -1,4 +1,4 @@
-//! Bytes in and out: event decoders, files, and the versioned records that are kept in Kafka.
+//! Bytes in: event decoders and files.
 //!
 //! Every encoding in [`wire`] and [`files`] walks a record into a [`sink::Sink`]. The sink in
 //! [`event`] knows paths and score shapes, so each of those is written once for all encodings.
@@ -6,6 +6,5 @@
 pub mod event;
 pub mod files;
 pub mod sink;
-pub mod stored;
 pub mod survey;
 pub mod wire;

@@ -89,7 +89,7 @@ impl<C: ConsumerContext> BatchConsumer<C> {
             let (error, partition, offset) = unsafe { ((*message).err, (*message).partition, (*message).offset) };
             each(match error {
                 RDKafkaRespErr::RD_KAFKA_RESP_ERR_NO_ERROR => {
-                    Delivery::Record(Record { partition, offset, message, life: PhantomData })
+                    Delivery::Record(Record { partition, offset, message, setup_id: PhantomData })
                 }
                 RDKafkaRespErr::RD_KAFKA_RESP_ERR__PARTITION_EOF => Delivery::End { partition, next: offset },
                 error => return Err(KafkaError::MessageConsumption(error.into()).into()),
@@ -119,7 +119,7 @@ pub struct Record<'a> {
     pub partition: i32,
     pub offset: i64,
     message: *mut c::rd_kafka_message_t,
-    life: PhantomData<&'a c::rd_kafka_message_t>,
+    setup_id: PhantomData<&'a c::rd_kafka_message_t>,
 }
 
 /// # Safety

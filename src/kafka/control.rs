@@ -3,41 +3,41 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use serde::{Deserialize, Serialize};
-
 use super::batch::Record;
 use super::cluster::{Cluster, Edge};
 use super::reader::Reader;
 use super::session::Fatal;
 use super::transaction::{Outgoing, Transactor};
 use crate::engine::batch::Progress;
-use crate::engine::blueprint::Foundation;
-use crate::formats::stored;
+use crate::engine::blueprint::FixedSettings;
 use crate::formats::wire::Envelope;
 use crate::model::classes::Classes;
 use crate::model::settings::{Monitor, Start};
 use crate::model::time::Millis;
+use crate::stored::{self, Mirror, mirror};
 
 pub(super) const SETUP: &str = "setup";
 const CHECKPOINT: &str = "checkpoint";
 
-/// How one life of a monitor began.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+/// How a monitor began, at its first start or its last reset.
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Setup {
-    /// Random, and new at each reset. Offsets and progress of another life are ignored.
-    pub life: u64,
+    /// Random, and new at each reset. Offsets and progress of another setup are ignored.
+    pub id: u64,
     pub generation: u32,
-    pub foundation: Foundation,
+    pub foundation: FixedSettings,
     /// Where each input partition was first read. Any other is read from its start.
     pub first_offsets: Vec<i64>,
     /// Events before this instant are left out.
     pub from: Option<Millis>,
-    /// Where this life's summaries begin in the panes topic.
+    /// Where its summaries begin in the panes topic.
     pub first_pane_offset: i64,
 }
 
+mirror!(struct Setup as Setup { id, generation, foundation, first_offsets, from, first_pane_offset });
+
 impl Setup {
-    /// A new life of a monitor, beginning now.
+    /// The setup of a monitor that begins now.
     pub fn new(
         cluster: &Cluster,
         monitor: &Monitor,
@@ -51,9 +51,9 @@ impl Setup {
             Start::At(instant) => (Edge::At(instant), Some(instant)),
         };
         Ok(Self {
-            life: uuid::Uuid::new_v4().as_u64_pair().1,
+            id: uuid::Uuid::new_v4().as_u64_pair().1,
             generation,
-            foundation: Foundation::of(monitor, classes)?,
+            foundation: FixedSettings::of(monitor, classes)?,
             first_offsets: cluster.offsets(&monitor.input.topic, edge)?,
             from,
             first_pane_offset: cluster.offsets(&cluster.connection.names.panes(&monitor.name), Edge::End)?[0],
@@ -61,24 +61,26 @@ impl Setup {
     }
 
     pub(super) fn record<'a>(&self, topic: &'a str) -> Outgoing<'a> {
-        Outgoing::own(topic, Some(SETUP), Some(stored::encode(self)))
+        Outgoing::own(topic, Some(SETUP), Some(stored::encode(&self.to_stored())))
     }
 }
 
 /// What the estimate stage last said.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Checkpoint {
-    pub life: u64,
+    pub setup_id: u64,
     /// The next offset of the panes topic that it will read.
     pub position: i64,
     pub progress: Progress,
-    /// Whether the state topic holds state of this life.
+    /// Whether the state topic holds state of this setup.
     pub has_state: bool,
 }
 
+mirror!(struct Checkpoint as Checkpoint { setup_id, position, progress, has_state });
+
 impl Checkpoint {
     pub(super) fn record<'a>(&self, topic: &'a str) -> Outgoing<'a> {
-        Outgoing::own(topic, Some(CHECKPOINT), Some(stored::encode(self)))
+        Outgoing::own(topic, Some(CHECKPOINT), Some(stored::encode(&self.to_stored())))
     }
 }
 
@@ -90,10 +92,10 @@ pub struct Recorded {
 }
 
 impl Recorded {
-    /// The checkpoint of a life, or the one that it starts with.
+    /// The checkpoint of a setup, or the one that it starts with.
     pub fn checkpoint(&self, of: &Setup) -> Checkpoint {
-        let first = || Checkpoint { life: of.life, position: of.first_pane_offset, ..Checkpoint::default() };
-        Some(self.checkpoint.clone()).filter(|checkpoint| checkpoint.life == of.life).unwrap_or_else(first)
+        let first = || Checkpoint { setup_id: of.id, position: of.first_pane_offset, ..Checkpoint::default() };
+        Some(self.checkpoint.clone()).filter(|checkpoint| checkpoint.setup_id == of.id).unwrap_or_else(first)
     }
 }
 
@@ -135,8 +137,9 @@ impl Control {
         let any = !self.arrived.is_empty();
         for (key, (offset, value)) in std::mem::take(&mut self.arrived) {
             let read = match str::from_utf8(&key) {
-                Ok(SETUP) => stored::decode(&value).map(|setup| self.recorded.setup = Some(setup)),
-                Ok(CHECKPOINT) => stored::decode(&value).map(|checkpoint| self.recorded.checkpoint = checkpoint),
+                Ok(SETUP) => stored::decode(&value).map(|setup| self.recorded.setup = Some(Setup::from_stored(setup))),
+                Ok(CHECKPOINT) => stored::decode(&value)
+                    .map(|checkpoint| self.recorded.checkpoint = Checkpoint::from_stored(checkpoint)),
                 _ => Ok(()),
             };
             read.map_err(|why| Fatal::unreadable(&self.topic, offset, why))?;

@@ -17,10 +17,10 @@ use super::snapshot::{Loaded, Restored, Writer};
 use super::transaction::{Outgoing, Transactor};
 use crate::engine::batch::Batch;
 use crate::engine::estimate::{EstimateStage, Output};
-use crate::formats::stored::{self, Unreadable};
 use crate::formats::wire::Envelope;
 use crate::model::event::Reason;
 use crate::quantify::models::Models;
+use crate::stored::Unreadable;
 
 pub const STAGE: &str = "estimate";
 
@@ -102,7 +102,7 @@ impl<'a> Owner<'a> {
         let (topic, panes) = (cluster.connection.names.state(monitor), cluster.connection.names.panes(monitor));
         let transactor = Bounded::new(Transactor::new(&cluster.connection, id, "")?);
         let recorded = Bounded::new(Control::open(cluster, monitor)?).recorded.clone();
-        context.require_life(recorded.setup.as_ref())?;
+        context.require_setup(recorded.setup.as_ref())?;
         let checkpoint = recorded.checkpoint(&context.setup);
 
         let mut loaded = Loaded::default();
@@ -112,7 +112,7 @@ impl<'a> Owner<'a> {
             anyhow::ensure!(!context.stop.is_signalled(), "stopped while restoring");
             Ok(())
         })?;
-        let Restored { entries, position, writer } = match loaded.restore(&topic, context.setup.life)? {
+        let Restored { entries, position, writer } = match loaded.restore(&topic, context.setup.id)? {
             Some(restored) => restored,
             None if checkpoint.has_state => {
                 return Err(Fatal::new(format!("the topic {topic} has lost its state")).into());
@@ -159,9 +159,9 @@ impl<'a> Owner<'a> {
         let mut merge = |delivery: Delivery| {
             let Delivery::Record(record) = delivery else { return Ok(()) };
             let shape = self.context.blueprint.shape;
-            let read = stored::decode::<(u64, Batch)>(record.payload().unwrap_or_default());
-            let (life, batch) = read.map_err(|why| Fatal::unreadable(&self.panes, record.offset, why))?;
-            if life == self.context.setup.life && record.offset >= self.position {
+            let read = Batch::decode(record.payload().unwrap_or_default());
+            let (setup_id, batch) = read.map_err(|why| Fatal::unreadable(&self.panes, record.offset, why))?;
+            if setup_id == self.context.setup.id && record.offset >= self.position {
                 if !batch.cells.iter().all(|cell| cell.summary.fits(shape)) {
                     return Err(Fatal::unreadable(&self.panes, record.offset, Unreadable::Corrupt).into());
                 }
@@ -209,8 +209,8 @@ impl<'a> Owner<'a> {
 
     /// Commits a checkpoint for ingest, and with an output also its records and the changed state.
     fn commit(&mut self, output: Option<Output>) -> anyhow::Result<()> {
-        let (names, monitor, life) =
-            (&self.context.cluster.connection.names, self.context.monitor(), self.context.setup.life);
+        let (names, monitor, setup_id) =
+            (&self.context.cluster.connection.names, self.context.monitor(), self.context.setup.id);
         let (trend, shifts, state, control) =
             (names.trend(), names.shifts(), names.state(monitor), names.control(monitor));
         let mut records = Vec::new();
@@ -225,13 +225,13 @@ impl<'a> Owner<'a> {
             (self.saved_position, self.unsaved_bytes, self.saved_at) = (self.position, 0, Instant::now());
         }
         let has_state = self.checkpoint.has_state || output.is_some();
-        self.checkpoint = Checkpoint { life, position: self.position, progress: self.stage.progress(), has_state };
+        self.checkpoint = Checkpoint { setup_id, position: self.position, progress: self.stage.progress(), has_state };
         self.unreported_bytes = 0;
         records.push(self.checkpoint.record(&control));
 
         let mut offsets = TopicPartitionList::new();
         offsets.add_partition_offset(&self.panes, 0, Offset::Offset(self.saved_position))?;
-        let changes = output.as_ref().map(|_| self.writer.write(self.stage.changes(), life, self.position));
+        let changes = output.as_ref().map(|_| self.writer.write(self.stage.changes(), setup_id, self.position));
         let changes = changes.into_iter().flatten().map(|(key, value)| Outgoing::own(&state, Some(&key), value));
         self.transactor
             .commit(records.into_iter().chain(changes), Some((offsets, self.assignment.generation.clone())))?;

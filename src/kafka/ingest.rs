@@ -17,7 +17,6 @@ use super::{now, resume};
 use crate::engine::batch::Feed;
 use crate::engine::ingest::IngestStage;
 use crate::formats::event::{Decoded, EventReader, Purpose};
-use crate::formats::stored;
 use crate::formats::wire::Wire;
 use crate::model::time::Millis;
 
@@ -79,7 +78,7 @@ impl<'a> Route<'a> {
                 pulse.partitions = share.as_ref().map_or(0, |share| share.assignment.partitions.len());
             }
             if control.poll()? || changed {
-                context.require_life(control.recorded.setup.as_ref())?;
+                context.require_setup(control.recorded.setup.as_ref())?;
                 checkpoint = control.recorded.checkpoint(&context.setup);
                 share.iter_mut().for_each(|share| share.stage.follow(&checkpoint.progress));
             }
@@ -216,9 +215,9 @@ impl Share<'_> {
         let bytes = batch.bytes();
         let mut records = self.rejects.drain();
         for piece in batch.split(context.blueprint.shape, MESSAGE_BYTES) {
-            records.push(Outgoing::own(panes, None, Some(stored::encode(&(context.setup.life, piece)))));
+            records.push(Outgoing::own(panes, None, Some(piece.encode(context.setup.id))));
         }
-        let offsets = resume::offsets(topic, context.setup.life, self.stage.bookmarks())?;
+        let offsets = resume::offsets(topic, context.setup.id, self.stage.bookmarks())?;
         transactor.commit(records, Some((offsets, self.assignment.generation.clone())))?;
         unread.wrote(transactor.written(), bytes);
 

@@ -8,10 +8,10 @@ use super::snapshot::Loaded;
 use super::topics;
 use super::transaction::{Outgoing, Transactor};
 use crate::engine::batch::Feed;
-use crate::formats::stored;
 use crate::formats::wire::Envelope;
 use crate::model::classes::Classes;
 use crate::model::settings::{Monitor, Start};
+use crate::stored;
 
 /// Fails if any instance is in one of the monitor's groups.
 pub fn require_stopped(cluster: &Cluster, monitor: &str) -> anyhow::Result<()> {
@@ -35,7 +35,7 @@ pub fn reset(cluster: &Cluster, monitor: &Monitor, classes: &Classes, start: Sta
     // A reset is the cure for records that cannot be read, so it passes over them.
     let (control, state, mut generation) = (names.control(name), names.state(name), 0);
     Reader::whole(cluster, &control)?.catch_up(cluster, |record| {
-        let setup = record.payload().and_then(|value| stored::decode::<Setup>(value).ok());
+        let setup = record.payload().and_then(|value| stored::decode::<stored::Setup>(value).ok());
         generation = generation
             .max(setup.filter(|_| record.key() == Some(SETUP.as_bytes())).map_or(1, |setup| setup.generation + 1));
         Ok(())
@@ -47,7 +47,7 @@ pub fn reset(cluster: &Cluster, monitor: &Monitor, classes: &Classes, start: Sta
     })?;
 
     let setup = Setup::new(cluster, monitor, classes, start, generation)?;
-    let checkpoint = Checkpoint { life: setup.life, position: setup.first_pane_offset, ..Checkpoint::default() };
+    let checkpoint = Checkpoint { setup_id: setup.id, position: setup.first_pane_offset, ..Checkpoint::default() };
     let mut records: Vec<_> =
         loaded.into_keys().map(|key| Outgoing { key: Some(key), ..Outgoing::own(&state, None, None) }).collect();
     records.extend([setup.record(&control), checkpoint.record(&control)]);

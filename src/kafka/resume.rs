@@ -4,7 +4,6 @@ use anyhow::Context as _;
 use foldhash::HashMap;
 use rdkafka::consumer::Consumer;
 use rdkafka::{Offset, TopicPartitionList};
-use serde::{Deserialize, Serialize};
 
 use super::cluster::Edge;
 use super::connection::TIMEOUT;
@@ -14,28 +13,21 @@ use super::reader::Reader;
 use super::session::{Context, Fatal};
 use crate::engine::batch::{Batch, Feed};
 use crate::engine::ingest::Bookmark;
-use crate::formats::stored;
 use crate::formats::wire::Envelope;
+use crate::stored::{Mirror, Note};
 use crate::window::clock::Clock;
-
-/// Committed with each offset, as JSON.
-#[derive(Serialize, Deserialize)]
-struct Note {
-    life: u64,
-    clock: Clock,
-}
 
 /// The offsets to commit for these bookmarks.
 pub fn offsets<'a>(
     topic: &str,
-    life: u64,
+    setup_id: u64,
     bookmarks: impl Iterator<Item = &'a Bookmark>,
 ) -> anyhow::Result<TopicPartitionList> {
     let mut list = TopicPartitionList::new();
     for Bookmark { partition, next, clock } in bookmarks {
         let mut element = list.add_partition(topic, *partition);
         element.set_offset(Offset::Offset(*next))?;
-        element.set_metadata(serde_json::to_string(&Note { life, clock: clock.clone() })?);
+        element.set_metadata(Note { setup_id, clock: clock.to_stored() }.encode());
     }
     Ok(list)
 }
@@ -58,9 +50,12 @@ pub fn bookmarks(
     let mut found = HashMap::default();
     for element in committed.elements() {
         element.error().context("reading the group's offsets")?;
-        let note = serde_json::from_str::<Note>(element.metadata()).ok().filter(|note| note.life == context.setup.life);
+        let note = Note::decode(element.metadata()).map_err(|why| {
+            Fatal::new(format!("the offset of partition {} of {topic} cannot be read: {why}", element.partition()))
+        })?;
+        let note = note.filter(|note| note.setup_id == context.setup.id);
         if let (Offset::Offset(next), Some(Note { clock, .. })) = (element.offset(), note) {
-            found.insert(element.partition(), (next, clock));
+            found.insert(element.partition(), (next, Clock::from_stored(clock)));
         }
     }
     let summarised = if found.len() < owned.len() { summarised(context, control, feed)? } else { HashMap::default() };
@@ -107,9 +102,9 @@ fn summarised(context: &Context, control: &mut Control, feed: Feed) -> anyhow::R
 
     let panes = context.cluster.connection.names.panes(context.monitor());
     Reader::new(&context.cluster, &panes, vec![checkpoint.position])?.catch_up(&context.cluster, |record| {
-        let read = stored::decode::<(u64, Batch)>(record.payload().unwrap_or_default());
-        let (life, batch) = read.map_err(|why| Fatal::unreadable(&panes, record.offset, why))?;
-        let reports = batch.reports.iter().filter(|reports| reports.feed == feed && life == context.setup.life);
+        let read = Batch::decode(record.payload().unwrap_or_default());
+        let (setup_id, batch) = read.map_err(|why| Fatal::unreadable(&panes, record.offset, why))?;
+        let reports = batch.reports.iter().filter(|reports| reports.feed == feed && setup_id == context.setup.id);
         offsets.extend(reports.flat_map(|reports| &reports.owned).map(|report| (report.partition, report.next)));
         Ok(())
     })?;

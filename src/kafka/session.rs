@@ -10,10 +10,10 @@ use super::cluster::Cluster;
 use super::control::Setup;
 use super::vitals::Vitals;
 use crate::engine::blueprint::Blueprint;
-use crate::formats::stored::Unreadable;
 use crate::formats::wire::registry::Registry;
 use crate::model::mistake::Mistake;
 use crate::quantify::models::Models;
+use crate::stored::Unreadable;
 
 /// Stored state that cannot be used. Starting again would meet it again.
 #[derive(Debug, thiserror::Error)]
@@ -79,9 +79,9 @@ impl Context {
     }
 
     /// Fails if the control topic shows that the monitor was reset under this instance.
-    pub(super) fn require_life(&self, recorded: Option<&Setup>) -> Result<(), Mistake> {
+    pub(super) fn require_setup(&self, recorded: Option<&Setup>) -> Result<(), Mistake> {
         match recorded {
-            Some(setup) if setup.life == self.setup.life => Ok(()),
+            Some(setup) if setup.id == self.setup.id => Ok(()),
             _ => Err(crate::mistake!("the monitor {} was reset while this instance ran; restart it", self.monitor())),
         }
     }

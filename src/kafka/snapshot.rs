@@ -6,22 +6,13 @@
 use std::collections::BTreeMap;
 
 use foldhash::HashMap;
-use serde::{Deserialize, Serialize};
 
 use super::session::Fatal;
-use crate::engine::state::{Entry, Key};
-use crate::formats::stored;
+use crate::engine::state::Key;
+use crate::stored::{self, Entry, Seal};
 
 const CHUNK: usize = 512 << 10;
 const SEAL: &str = "seal#0";
-
-#[derive(Debug, Serialize, Deserialize)]
-struct Seal {
-    life: u64,
-    /// The next offset of the panes topic.
-    position: i64,
-    chunks: usize,
-}
 
 /// A record's key, and its value or `None` for a tombstone.
 pub type Change = (String, Option<Vec<u8>>);
@@ -35,26 +26,26 @@ pub struct Writer {
 
 impl Writer {
     /// The records that bring the topic up to date. Each entry is encoded only when its turn comes.
-    pub fn write<'a>(
+    pub fn write(
         &mut self,
-        changes: impl Iterator<Item = (Key, Option<Entry<'a>>)>,
-        life: u64,
+        changes: impl Iterator<Item = (Key, Option<Entry>)>,
+        setup_id: u64,
         position: i64,
     ) -> impl Iterator<Item = Change> {
         changes.map(Some).chain([None]).flat_map(move |change| match change {
             Some((key, entry)) => self.replace(key, entry),
-            None => vec![(SEAL.into(), Some(stored::encode(&Seal { life, position, chunks: self.total })))],
+            None => vec![(SEAL.into(), Some(stored::encode(&Seal { setup_id, position, chunks: self.total })))],
         })
     }
 
     fn replace(&mut self, key: Key, entry: Option<Entry>) -> Vec<Change> {
         let name = match key {
-            Key::Head => "head".into(),
+            Key::Monitor => "head".into(),
             Key::Auditor => "auditor".into(),
-            Key::Book(series) => format!("book/{}", series.escaped()),
+            Key::Series(series) => format!("book/{}", series.escaped()),
             Key::Pane(series, start) => format!("pane/{}/{start}", series.escaped()),
         };
-        let bytes = entry.map_or(Vec::new(), |entry| stored::encode(&entry));
+        let bytes = entry.map_or(Vec::new(), |entry| entry.encode());
         let (now, before) = (bytes.len().div_ceil(CHUNK), self.chunks.remove(&name).unwrap_or(0));
         let values = bytes.chunks(CHUNK).map(|chunk| Some(chunk.to_vec())).chain(std::iter::repeat(None));
         let records = (0..now.max(before)).map(|chunk| format!("{name}#{chunk}")).zip(values).collect();
@@ -71,7 +62,7 @@ pub struct Loaded(BTreeMap<Vec<u8>, Vec<u8>>);
 /// State that was read back.
 #[derive(Debug)]
 pub struct Restored {
-    pub entries: Vec<Entry<'static>>,
+    pub entries: Vec<Entry>,
     pub position: i64,
     pub writer: Writer,
 }
@@ -89,8 +80,8 @@ impl Loaded {
         self.0.into_keys()
     }
 
-    /// The state of a life. `None` only if the topic is empty.
-    pub fn restore(mut self, topic: &str, life: u64) -> Result<Option<Restored>, Fatal> {
+    /// The state of a setup. `None` only if the topic is empty.
+    pub fn restore(mut self, topic: &str, setup_id: u64) -> Result<Option<Restored>, Fatal> {
         if self.0.is_empty() {
             return Ok(None);
         }
@@ -99,7 +90,7 @@ impl Loaded {
         };
         let seal = self.0.remove(SEAL.as_bytes()).ok_or_else(|| broken(SEAL, &"it is missing"))?;
         let seal: Seal = stored::decode(&seal).map_err(|why| broken(SEAL, &why))?;
-        if seal.life != life {
+        if seal.setup_id != setup_id {
             return Err(Fatal::new(format!("the topic {topic} holds the state of another start of the monitor")));
         }
 
@@ -107,7 +98,7 @@ impl Loaded {
         let names = self.0.keys().filter_map(|key| Some(str::from_utf8(key).ok()?.strip_suffix("#0")?.to_owned()));
         for name in names.collect::<Vec<_>>() {
             let chunks: Vec<_> = (0..).map_while(|chunk| self.0.remove(format!("{name}#{chunk}").as_bytes())).collect();
-            entries.push(stored::decode(&chunks.concat()).map_err(|why| broken(&name, &why))?);
+            entries.push(Entry::decode(&chunks.concat()).map_err(|why| broken(&name, &why))?);
             writer.chunks.insert(name, chunks.len());
         }
         if writer.total != seal.chunks || !self.0.is_empty() {

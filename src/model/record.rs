@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use serde::ser::SerializeMap;
-use serde::{Deserialize, Serialize, Serializer};
+use serde::{Serialize, Serializer};
 
 use super::classes::Classes;
 use super::series::{Series, escape};
@@ -188,7 +188,7 @@ words! {
 }
 
 /// The change of share that explains a prior shift.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Movement {
     pub class: usize,
     pub direction: Direction,
@@ -197,7 +197,7 @@ pub struct Movement {
 }
 
 /// A shift in one series.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Shift {
     pub state: ShiftState,
     /// `None` for a shift of kind `scores`.
@@ -206,6 +206,8 @@ pub struct Shift {
     pub detected: Millis,
     /// When it was resolved or adopted.
     pub ended: Option<Millis>,
+    /// The name that its series had when it fired, if that has changed since. All its records carry that name.
+    pub fired_as: Option<Series>,
 }
 
 impl Shift {

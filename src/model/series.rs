@@ -4,21 +4,33 @@ use std::borrow::Cow;
 use std::fmt;
 use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
 use unicode_normalization::{UnicodeNormalization, is_nfc};
+
+use super::limits;
 
 /// The segment value or model version into which those beyond a limit are pooled.
 pub const OTHER: &str = "_other";
 /// The segment value of events that have none.
 pub const MISSING: &str = "_missing";
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Series {
     All,
     Segment { column: Arc<str>, value: Arc<str> },
 }
 
 impl Series {
+    /// The series that an event with this one's value goes to.
+    pub fn canonical(&self) -> Self {
+        let Self::Segment { column, value } = self else { return Self::All };
+        let value = match &*canonical(value) {
+            "" => MISSING.into(),
+            long if long.len() > limits::NAME_BYTES => OTHER.into(),
+            value => value.into(),
+        };
+        Self::Segment { column: column.clone(), value }
+    }
+
     /// The length of its names.
     pub fn bytes(&self) -> usize {
         match self {

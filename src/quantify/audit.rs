@@ -7,7 +7,6 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 use ndarray::{Array1, Array2, Axis};
-use serde::{Deserialize, Serialize};
 
 use super::adjust::adjusted;
 use super::auto::Belief;
@@ -15,6 +14,7 @@ use super::labelled::kish;
 use super::quantifier::{Answer, Quantifier};
 use crate::numeric::kernels::weigh;
 use crate::numeric::simplex::project;
+use crate::stored::mirror;
 use crate::summary::{AuditRow, Observation};
 
 /// A sample is plainly not random if a random one would look so with a chance under e⁻¹².
@@ -105,7 +105,7 @@ impl Sample {
 }
 
 /// Measures the estimator's real error on the most recent audit labels, whenever they came.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default)]
 pub struct Auditor {
     recent: VecDeque<(Arc<str>, AuditRow)>,
     /// The stream's recent mean score for each class.
@@ -114,6 +114,8 @@ pub struct Auditor {
     error: Vec<f64>,
     excess: Vec<f64>,
 }
+
+mirror!(struct Auditor as Auditor { recent, stream, changed, error, excess });
 
 impl Auditor {
     pub fn add(&mut self, version: &Arc<str>, rows: &[AuditRow]) {

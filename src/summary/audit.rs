@@ -1,13 +1,12 @@
 //! Labelled copies of some of a pane's events.
 
-use serde::{Deserialize, Serialize};
-
 use crate::model::event::Truth;
+use crate::stored::{self, mirror};
 
 /// Audit labels that a summary keeps. Beyond that, those with the lowest hash of their origin stay.
 const ROWS: usize = 8_192;
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub struct AuditRow {
     origin: u32,
     pub scores: Box<[f32]>,
@@ -15,8 +14,12 @@ pub struct AuditRow {
     pub weight: Option<f64>,
 }
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+mirror!(struct AuditRow as AuditRow { origin, scores, labels, weight });
+
+#[derive(Clone, Debug, Default)]
 pub struct Audits(Vec<AuditRow>);
+
+mirror!(wrapper Audits as Vec<stored::AuditRow>);
 
 impl Audits {
     pub(super) fn add(&mut self, scores: &[f64], truth: Truth, origin: u32) {

@@ -1,18 +1,19 @@
 //! Decisions counted and scores summed, in integers, so that order never matters.
 
-use serde::{Deserialize, Serialize};
-
 use crate::model::event::decision;
+use crate::stored::mirror;
 
 /// Scores are summed in units of 2⁻⁴⁰, which puts a mean within 10⁻¹² of the exact one.
 const UNIT: f64 = (1u64 << 40) as f64;
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Counts {
     pub events: u64,
     pub decisions: Box<[u64]>,
     sums: Box<[u128]>,
 }
+
+mirror!(struct Counts as Counts { events, decisions, sums });
 
 impl Counts {
     pub fn new(width: usize) -> Self {

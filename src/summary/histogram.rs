@@ -5,7 +5,7 @@
 //! also sums where in it its scores fell, and stands for them at their mean. SLD on the bins is
 //! within 2·10⁻⁴ of SLD on the events.
 
-use serde::{Deserialize, Serialize};
+use crate::stored::{self, Mirror, mirror};
 
 /// From which bits on bins have which width, as a power of two: 16 bins to the octave above 2⁻⁸,
 /// 8 above 2⁻¹⁶, 2 above 2⁻³⁹, and one to eight octaves below. Zero has a bin to itself.
@@ -48,7 +48,7 @@ pub fn rank(first: f64, second: f64) -> usize {
     (if index < SIDE { index } else { 3 * SIDE - 1 - index }) as usize
 }
 
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug)]
 #[repr(Rust, packed(2))]
 struct Bin {
     index: u16,
@@ -56,13 +56,25 @@ struct Bin {
     places: u64,
 }
 
+impl Mirror<stored::Bin> for Bin {
+    fn to_stored(&self) -> stored::Bin {
+        stored::Bin { index: self.index, count: self.count, places: self.places }
+    }
+
+    fn from_stored(stored: stored::Bin) -> Self {
+        Self { index: stored.index, count: stored.count, places: stored.places }
+    }
+}
+
 /// The occupied bins.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default)]
 pub struct Histogram {
     bins: Box<[Bin]>,
     /// The codes of the events that are not yet in `bins`.
     waiting: Vec<u32>,
 }
+
+mirror!(struct Histogram as Histogram { bins, waiting });
 
 impl Histogram {
     #[inline]

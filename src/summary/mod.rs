@@ -10,8 +10,6 @@ mod raking;
 mod sample;
 mod total;
 
-use serde::{Deserialize, Serialize};
-
 pub use self::audit::{AuditRow, Audits};
 pub use self::counts::Counts;
 use self::histogram::Histogram;
@@ -21,6 +19,7 @@ use self::sample::Sample;
 pub use self::total::Total;
 use crate::model::event::Truth;
 use crate::model::settings::Task;
+use crate::stored::mirror;
 
 /// How many scores an event has, and whether they compete.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -51,13 +50,15 @@ impl Shape {
 }
 
 /// The events of one pane, series and model version. Merging is associative and commutative.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub struct Summary {
     counts: Counts,
     histograms: Box<[Histogram]>,
     sample: Option<Box<Sample>>,
     audits: Audits,
 }
+
+mirror!(struct Summary as Summary { counts, histograms, sample, audits });
 
 impl Summary {
     pub fn new(shape: Shape) -> Self {

@@ -5,10 +5,10 @@
 //! in whatever order summaries are merged.
 
 use itertools::izip;
-use serde::{Deserialize, Serialize};
 
 use super::counts::Counts;
 use super::shrink;
+use crate::stored::{self, Mirror};
 
 /// Rows that a window keeps before it samples.
 const ROWS: usize = 65_536;
@@ -17,7 +17,7 @@ const SCORES: usize = 1 << 25;
 /// A threshold that every hash is under.
 const EVERY: u64 = 1 << 32;
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub struct Sample {
     width: usize,
     /// About how many rows are kept.
@@ -26,13 +26,10 @@ pub struct Sample {
     decided: Vec<u16>,
     scores: Vec<f32>,
     /// The thresholds as last computed, which are at least the present ones. Empty before that.
-    #[serde(skip)]
     thresholds: Vec<u64>,
     /// Rows left by the last pruning.
-    #[serde(skip)]
     pruned_to: usize,
     /// So many of the first rows are known to be in order of class, then hash.
-    #[serde(skip)]
     sorted: usize,
 }
 
@@ -174,5 +171,23 @@ impl Sample {
 
     pub fn bytes(&self) -> usize {
         self.rows() * self.row_bytes()
+    }
+}
+
+/// The thresholds and what is known of the rows' order are not stored.
+impl Mirror<stored::Sample> for Box<Sample> {
+    fn to_stored(&self) -> stored::Sample {
+        stored::Sample {
+            width: self.width,
+            cap: self.cap,
+            hashes: self.hashes.clone(),
+            decided: self.decided.clone(),
+            scores: self.scores.clone(),
+        }
+    }
+
+    fn from_stored(stored: stored::Sample) -> Self {
+        let stored::Sample { width, cap, hashes, decided, scores } = stored;
+        Box::new(Sample { width, cap, hashes, decided, scores, thresholds: Vec::new(), pruned_to: 0, sorted: 0 })
     }
 }

@@ -1,14 +1,13 @@
 //! A firing shift, and what the shares have done since.
 
-use serde::{Deserialize, Serialize};
-
 use super::baseline::Expectation;
 use super::reading::{Reading, Slopes};
 use super::{lifted, spread};
 use crate::model::record::{Direction, Shift};
+use crate::stored::mirror;
 
 /// One class since the alert fired.
-#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default)]
 struct Course {
     /// Means over about the last quarter of the alert's life, and the effective events behind them.
     expected: f64,
@@ -19,7 +18,9 @@ struct Course {
     weight: f64,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+mirror!(struct Course as Course { expected, change, size, total, weight });
+
+#[derive(Clone, Debug)]
 pub struct Alert {
     pub shift: Shift,
     /// The class that moved within its own problem, and +1 or −1 for its direction.
@@ -28,6 +29,8 @@ pub struct Alert {
     /// The evidence that the share has returned.
     back: f64,
 }
+
+mirror!(struct Alert as Alert { shift, moved, courses, back });
 
 /// Wobble caps what one pane can say.
 fn trust(reading: &Reading, expected: &Expectation) -> f64 {

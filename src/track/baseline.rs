@@ -4,20 +4,20 @@
 //! shift builds, so it cannot follow a creep. On a wobbly stream it never is precise, and then forgets.
 
 use itertools::izip;
-use serde::{Deserialize, Serialize};
 
 use super::reading::Reading;
 use super::rules::{Moment, Rules};
 use super::wobble::{Block, Wobble};
 use super::{lifted, spread};
 use crate::model::time::{DAY, Millis};
+use crate::stored::mirror;
 
 /// How long the baseline of a wobbly stream remembers.
 pub const MEMORY: f64 = 28.0 * DAY as f64;
 /// Learning ends after this many panes or this long, however imprecise the baseline still is.
 const PATIENCE: (f64, Millis) = (400.0, 7 * DAY);
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 struct Slot {
     /// The mean share of each class, and the effective events behind it.
     means: Vec<f64>,
@@ -28,7 +28,9 @@ struct Slot {
     visits: f64,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+mirror!(struct Slot as Slot { means, sizes, leans, visits });
+
+#[derive(Clone, Debug)]
 pub struct Baseline {
     /// The shares that the settings fixed, or `None` if they are learned.
     fixed: Option<Vec<f64>>,
@@ -37,6 +39,8 @@ pub struct Baseline {
     pub learning: bool,
     since: Option<Millis>,
 }
+
+mirror!(struct Baseline as Baseline { fixed, slots, wobbles, learning, since });
 
 /// What is expected of one class in one pane. Variances are in standard units.
 #[derive(Clone, Copy, Debug)]

@@ -14,13 +14,13 @@ mod tracker;
 mod trend;
 mod wobble;
 
-use serde::{Deserialize, Serialize};
-
 use self::rules::{Moment, Rules};
 use self::tracker::Tracker;
 use crate::model::record::{Shift, ShiftKind, ShiftState};
+use crate::model::series::Series;
 use crate::model::time::Millis;
 use crate::quantify::evidence::Evidence;
+use crate::stored::mirror;
 
 /// The standard deviation of one event's class: the size of a standard unit.
 fn spread(share: f64) -> f64 {
@@ -44,7 +44,7 @@ pub struct Status {
 }
 
 /// The trackers of one series: one, or in a multi-label task one for each label.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default)]
 pub struct Watch {
     trackers: Vec<Tracker>,
     /// The label whose changed scores were announced. Labels share a model, so one alert speaks for all.
@@ -52,6 +52,8 @@ pub struct Watch {
     /// The end of the last pane.
     last: Option<Millis>,
 }
+
+mirror!(struct Watch as Watch { trackers, announced, last });
 
 impl Watch {
     /// Reads the next pane, and returns the shifts that began or ended with it.
@@ -114,6 +116,13 @@ impl Watch {
     pub fn forget(&mut self, time: Millis) -> Vec<Shift> {
         let firing = std::mem::take(self).status().firing.into_iter();
         firing.map(|shift| Shift { state: ShiftState::Resolved, ended: Some(time), ..shift }).collect()
+    }
+
+    /// Notes that the series was called this when the shifts that are now firing began.
+    pub fn note_former_name(&mut self, name: &Series) {
+        for shift in self.trackers.iter_mut().flat_map(Tracker::firing_mut) {
+            shift.fired_as.get_or_insert_with(|| name.clone());
+        }
     }
 
     fn gather(&self, of: impl Fn(&Tracker) -> Vec<f64>) -> Vec<f64> {

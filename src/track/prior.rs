@@ -4,14 +4,13 @@
 //! The null is the edge of a band of half `min_effect` around the baseline. So a change well under
 //! `min_effect` loses evidence with every event, and huge panes trip at three quarters of it.
 
-use serde::{Deserialize, Serialize};
-
 use super::baseline::Expectation;
 use super::reading::{Reading, Slopes};
 use super::spread;
 use super::wobble::Wobble;
 use crate::model::record::{Direction, Movement};
 use crate::model::time::Millis;
+use crate::stored::{self, mirror};
 
 /// The alternatives, in `min_effect`s beyond the edge.
 const STEPS: [f64; 5] = [0.5, 1.0, 2.0, 4.0, 8.0];
@@ -19,7 +18,7 @@ const STEPS: [f64; 5] = [0.5, 1.0, 2.0, 4.0, 8.0];
 const EVENTS: f64 = 300.0;
 
 /// Sums over a CUSUM's current run.
-#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default)]
 struct Run {
     began: Millis,
     evidence: f64,
@@ -31,6 +30,8 @@ struct Run {
     panes: f64,
     events: f64,
 }
+
+mirror!(struct Run as Run { began, evidence, weight, expected, from, to, panes, events });
 
 /// What one class shows in one pane.
 pub struct Sighting<'a> {
@@ -50,8 +51,10 @@ pub struct Suspicion {
 }
 
 /// For each class, the runs upward and downward. `None` where there is no evidence.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default)]
 pub struct PriorDetector(Vec<[[Option<Run>; STEPS.len()]; 2]>);
+
+mirror!(wrapper PriorDetector as stored::PriorRuns);
 
 impl PriorDetector {
     /// Adds a pane that began at `start` to one class's runs, and returns the strongest.

@@ -1,11 +1,11 @@
 //! A pane as a share and an effective size for each class, and as a likelihood of any share.
 
 use ndarray::{Array2, Axis};
-use serde::{Deserialize, Serialize};
 
 use super::spread;
 use crate::numeric::kernels::{dot, lines, log_sum, mix, slice};
 use crate::quantify::evidence::Evidence;
+use crate::stored::mirror;
 
 /// One class in one pane. The share may lie outside [0, 1].
 #[derive(Clone, Copy, Debug)]
@@ -50,11 +50,13 @@ impl<'a> Slopes<'a> {
 
 /// Takes one Fisher-scoring step from the trend. That is linear in the rows, so tiny panes and rare
 /// classes average without the boundary bias of a pane's own estimate.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub struct Reader {
     /// An event's information on each class, over that of a true label.
     pub efficiency: Vec<f64>,
 }
+
+mirror!(struct Reader as Reader { efficiency });
 
 impl Reader {
     pub fn new(classes: usize) -> Self {

@@ -5,13 +5,13 @@
 //! raises no alert.
 
 use ndarray::{Array1, Array2};
-use serde::{Deserialize, Serialize};
 
 use super::baseline::MEMORY;
 use super::rules::{Moment, Rules};
 use crate::model::time::Millis;
 use crate::numeric::kernels::{dot, lines, mix, slice, weigh};
 use crate::quantify::evidence::{Lens, Profile};
+use crate::stored::mirror;
 
 /// As far as a change of half the `auto` `min_effect`.
 const FLOOR: f64 = 0.025 * 0.025;
@@ -21,7 +21,7 @@ const LEAK: f64 = 0.02;
 const WARM_UP: f64 = 24.0;
 
 /// The recent events, at one time scale.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 struct Recent {
     /// How many events it remembers.
     memory: f64,
@@ -32,8 +32,10 @@ struct Recent {
     calm_at: Millis,
 }
 
+mirror!(struct Recent as Recent { memory, counts, squares, calm_at });
+
 /// A change that has fired.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 struct Change {
     /// The direction in which the histogram moved, which no re-mix alters.
     signature: Array1<f64>,
@@ -42,7 +44,9 @@ struct Change {
     back: f64,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+mirror!(struct Change as ScoresChange { signature, distance, back });
+
+#[derive(Clone, Debug)]
 pub struct ScoresDetector {
     usual: Array1<f64>,
     recent: [Recent; 3],
@@ -53,6 +57,8 @@ pub struct ScoresDetector {
     pub suspect: bool,
     change: Option<Change>,
 }
+
+mirror!(struct ScoresDetector as ScoresDetector { usual, recent, ordinary, tests, suspect, change });
 
 impl ScoresDetector {
     pub fn new(bins: usize, now: Millis) -> Self {

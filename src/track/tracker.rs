@@ -3,8 +3,6 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
-
 use super::alert::Alert;
 use super::baseline::{Baseline, Expectation};
 use super::lifted;
@@ -15,11 +13,12 @@ use super::scores::ScoresDetector;
 use super::trend::Trend;
 use crate::model::record::{Movement, Shift, ShiftKind, ShiftState};
 use crate::quantify::evidence::{Evidence, Lens};
+use crate::stored::mirror;
 
 /// How much of its way to a pane's lean the lean goes.
 const LEAN_GAIN: f64 = 0.125;
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub struct Tracker {
     reader: Reader,
     trend: Trend,
@@ -36,6 +35,8 @@ pub struct Tracker {
     lean: Vec<f64>,
     slot: usize,
 }
+
+mirror!(struct Tracker as Tracker { reader, trend, baseline, prior, scores, alerts, references, lean, slot });
 
 /// One pane, with all that has been worked out of it.
 struct Pane<'a> {
@@ -187,6 +188,7 @@ impl Tracker {
             began,
             detected: moment.span.end,
             ended: None,
+            fired_as: None,
         };
         let (_, scores) = self.scores.as_mut().filter(|_| !self.alerts.contains_key(&ShiftKind::Scores))?;
         let (mut alert, mut strength) = (
@@ -240,5 +242,9 @@ impl Tracker {
 
     pub fn firing(&self) -> impl Iterator<Item = &Shift> {
         self.alerts.values().map(|alert| &alert.shift)
+    }
+
+    pub fn firing_mut(&mut self) -> impl Iterator<Item = &mut Shift> {
+        self.alerts.values_mut().map(|alert| &mut alert.shift)
     }
 }

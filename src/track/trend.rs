@@ -3,10 +3,9 @@
 //! One filter expects a jump, and the others drift so as to remember more or fewer panes. They are
 //! mixed by how well each has predicted, which is how the smoothing adapts.
 
-use serde::{Deserialize, Serialize};
-
 use super::reading::Reading;
 use super::{lifted, spread};
+use crate::stored::mirror;
 
 /// For each filter: the panes that it remembers (none for the jump), and the chance a pane of a switch to it.
 const FILTERS: [(Option<f64>, f64); 5] =
@@ -15,19 +14,23 @@ const SWITCH: f64 = 1e-2;
 /// The variance of a jump, in standard units.
 const JUMP: f64 = 0.09;
 
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug)]
 struct Filter {
     mean: f64,
     variance: f64,
     weight: f64,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+mirror!(struct Filter as Filter { mean, variance, weight });
+
+#[derive(Clone, Debug)]
 pub struct Trend {
     /// Inside the simplex.
     pub level: Vec<f64>,
     banks: Vec<[Filter; FILTERS.len()]>,
 }
+
+mirror!(struct Trend as Trend { level, banks });
 
 impl Trend {
     pub fn new(shares: impl Iterator<Item = f64>) -> Self {

@@ -3,23 +3,24 @@
 //! This is the Allan variance, each octave estimated by DerSimonian and Laird's moments. It sees only
 //! the differences of neighbouring blocks of panes, so a step or a creep adds little to it.
 
-use serde::{Deserialize, Serialize};
-
 use super::spread;
 use crate::model::time::DAY;
+use crate::stored::{self, mirror};
 
 /// An octave remembers about 200 differences.
 const KEEP: f64 = 1.0 - 1.0 / 200.0;
 
 /// The mean of some panes.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug)]
 pub struct Block {
     pub share: f64,
     pub expected: f64,
     pub size: f64,
 }
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+mirror!(struct Block as Block { share, expected, size });
+
+#[derive(Clone, Debug, Default)]
 struct Octave {
     /// A block waiting for its neighbour.
     pending: Option<Block>,
@@ -31,8 +32,12 @@ struct Octave {
     of_mean: f64,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+mirror!(struct Octave as Octave { pending, count, chi_square, precision, variance, of_mean });
+
+#[derive(Clone, Debug)]
 pub struct Wobble(Vec<Octave>);
+
+mirror!(wrapper Wobble as Vec<stored::Octave>);
 
 impl Wobble {
     pub fn new(pane: f64) -> Self {

@@ -4,7 +4,7 @@ use jiff::Span;
 use jiff::civil::{Date, date};
 use jiff::tz::TimeZone;
 
-use crate::model::time::{DAY, Millis, timestamp};
+use crate::model::time::{DAY, Millis, SECOND, timestamp};
 
 const EPOCH: Date = date(1970, 1, 1);
 
@@ -16,9 +16,10 @@ pub struct Calendar {
 }
 
 impl Calendar {
-    pub fn new(zone: TimeZone) -> Self {
+    /// Windows of a fixed length are aligned to `origin`, or without one to local midnight on 1970-01-01.
+    pub fn new(zone: TimeZone, origin: Option<Millis>) -> Self {
         let mut calendar = Self { zone, origin: 0 };
-        calendar.origin = calendar.midnight(0);
+        calendar.origin = origin.unwrap_or_else(|| calendar.midnight(0));
         calendar
     }
 
@@ -43,6 +44,25 @@ impl Calendar {
     pub fn midnight(&self, day: i64) -> Millis {
         self.zone.to_timestamp(date_of(day).into()).map_or(day * DAY, |instant| instant.as_millisecond())
     }
+}
+
+/// Midnight on 1970-01-01 by the zone's present standard time, so that fixed windows begin on its hours and days.
+///
+/// The present needs no clock: the time zone database carries a zone's latest rules on for ever, so any far year
+/// shows them. A zone whose standard time is still that of 1970 has that day's true midnight, even in summer time.
+pub fn standard_origin(zone: &TimeZone) -> Millis {
+    const FAR_YEAR: i16 = 2199;
+    let present = standard_offset(zone, FAR_YEAR);
+    if present == standard_offset(zone, EPOCH.year()) { Calendar::new(zone.clone(), None).origin() } else { -present }
+}
+
+/// The offset in winter, which is the lesser of January's and July's.
+fn standard_offset(zone: &TimeZone, year: i16) -> Millis {
+    let offset = |month| {
+        let instant = date(year, month, 1).duration_since(EPOCH).as_secs() * SECOND;
+        SECOND * i64::from(zone.to_offset(timestamp(instant)).seconds())
+    };
+    offset(1).min(offset(7))
 }
 
 fn date_of(day: i64) -> Date {

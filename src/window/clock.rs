@@ -1,20 +1,21 @@
 //! The clock of one input partition: the newest event time that can be believed.
 
-use serde::{Deserialize, Serialize};
-
 use crate::model::time::{MINUTE, Millis};
+use crate::stored::mirror;
 
 /// A step longer than this is a jump, which may be one wrongly stamped event.
 const STEP: Millis = MINUTE;
 /// The records that must follow a jump, as far ahead, before the clock takes it.
 const WITNESSES: usize = 2;
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Clock {
     time: Option<Millis>,
     /// The latest records, if all of them were jumps.
     jumps: Vec<Millis>,
 }
+
+mirror!(struct Clock as Clock { time, jumps });
 
 impl Clock {
     pub fn time(&self) -> Option<Millis> {

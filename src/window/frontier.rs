@@ -1,11 +1,10 @@
 //! How far the whole stream has got: the slowest clock among the partitions that are not idle.
 
-use serde::{Deserialize, Serialize};
-
 use crate::model::time::Millis;
+use crate::stored::mirror;
 
 /// What the owner of an input partition says of it.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Report {
     pub partition: i32,
     /// The next offset to read.
@@ -15,7 +14,9 @@ pub struct Report {
     pub idle_at: Option<Millis>,
 }
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+mirror!(struct Report as Report { partition, next, clock, idle_at });
+
+#[derive(Clone, Debug, Default)]
 pub struct Frontier {
     /// The latest report of each partition. One without a report holds the frontier.
     partitions: Vec<Option<Report>>,
@@ -23,6 +24,8 @@ pub struct Frontier {
     awake_until: Option<Millis>,
     reached: Option<Millis>,
 }
+
+mirror!(struct Frontier as Frontier { partitions, awake_until, reached });
 
 impl Frontier {
     /// Takes in the reports of one owner, made at wall time `wall` of a topic with `partitions`.

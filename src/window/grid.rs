@@ -3,23 +3,24 @@
 use std::fmt;
 use std::ops::Range;
 
-use serde::{Deserialize, Serialize};
-
 use super::calendar::Calendar;
 use crate::mistake;
 use crate::model::length::{Length, WindowSpec, spell};
 use crate::model::limits;
 use crate::model::mistake::Mistake;
 use crate::model::time::{DAY, Millis, POSSIBLE, SECOND};
+use crate::stored::mirror;
 
 /// Where panes are cut. With neither kind of cut, all time is one pane.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Grid {
     /// At every multiple of this from the calendar's origin.
     step: Option<Millis>,
     /// At every local midnight.
     midnights: bool,
 }
+
+mirror!(struct Grid as Grid { step, midnights });
 
 impl Grid {
     /// The coarsest grid that has a cut at both ends of every window.

@@ -3,10 +3,11 @@
 use std::ops::Range;
 
 use rangemap::{RangeMap, RangeSet};
-use serde::{Deserialize, Serialize};
+
+use crate::stored::{self, Mirror};
 
 /// Windows are known by their number in a schedule, and kept in runs, so a long one costs nothing.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default)]
 pub struct Ledger {
     due: RangeSet<i64>,
     /// How many records each window has had.
@@ -50,5 +51,21 @@ impl Ledger {
     pub fn forget_before(&mut self, window: i64) {
         self.due.remove(i64::MIN..window);
         self.published.remove(i64::MIN..window);
+    }
+}
+
+impl Mirror<stored::Ledger> for Ledger {
+    fn to_stored(&self) -> stored::Ledger {
+        stored::Ledger {
+            due: self.due.iter().map(|run| (run.start, run.end)).collect(),
+            published: self.published.iter().map(|(run, &records)| ((run.start, run.end), records)).collect(),
+        }
+    }
+
+    fn from_stored(stored: stored::Ledger) -> Self {
+        Self {
+            due: stored.due.into_iter().map(|(start, end)| start..end).collect(),
+            published: stored.published.into_iter().map(|((start, end), records)| (start..end, records)).collect(),
+        }
     }
 }

@@ -7,7 +7,6 @@ use priorwatch::engine::batch::{Batch, Feed};
 use priorwatch::engine::blueprint::Blueprint;
 use priorwatch::engine::estimate::EstimateStage;
 use priorwatch::engine::ingest::{Bookmark, Ends, IngestStage};
-use priorwatch::formats::stored;
 use priorwatch::kafka::snapshot::{Loaded, Writer};
 use priorwatch::model::event::{Event, Reason};
 use priorwatch::model::record::{ShiftRecord, WindowRecord};
@@ -31,6 +30,7 @@ pub struct Simulation {
     pub windows: Vec<Arc<WindowRecord>>,
     pub shifts: Vec<ShiftRecord>,
     pub too_late: u64,
+    pub setup_id: u64,
     writer: Writer,
     /// The state topic, compacted.
     pub stored: BTreeMap<String, Vec<u8>>,
@@ -40,7 +40,11 @@ impl Simulation {
     pub fn new(settings: &str, count: usize, partitions: usize, wall: Millis) -> Self {
         let (monitor, classes) = (monitor(settings), classes(count));
         let models = Arc::new(Models::fit(Some(reference(count)), &monitor, &classes).unwrap());
-        let blueprint = Arc::new(Blueprint::new(&monitor, classes).unwrap());
+        Self::of(Blueprint::new(&monitor, classes).unwrap(), models, partitions, wall)
+    }
+
+    pub fn of(blueprint: Blueprint, models: Arc<Models>, partitions: usize, wall: Millis) -> Self {
+        let blueprint = Arc::new(blueprint);
         let owner = |partition| {
             IngestStage::new(blueprint.clone(), Feed::Events, vec![Bookmark { partition, ..Bookmark::default() }], wall)
         };
@@ -53,6 +57,7 @@ impl Simulation {
             windows: Vec::new(),
             shifts: Vec::new(),
             too_late: 0,
+            setup_id: 1,
             writer: Writer::default(),
             stored: BTreeMap::new(),
             blueprint,
@@ -82,7 +87,7 @@ impl Simulation {
         let ends = self.read.iter().zip(&self.unread).map(|(read, unread)| self.broker_is_up.then_some(read + unread));
         let batch = self.ingest[partition].batch(&Ends { asked: self.wall, offsets: ends.collect() }, self.wall);
         for piece in batch.split(self.blueprint.shape, 8 << 10) {
-            self.too_late += self.estimate.absorb(stored::decode::<Batch>(&stored::encode(&piece)).unwrap());
+            self.too_late += self.estimate.absorb(Batch::decode(&piece.encode(self.setup_id)).unwrap().1);
         }
         loop {
             let output = self.estimate.advance(7, true, self.wall);
@@ -92,7 +97,7 @@ impl Simulation {
                 break;
             }
         }
-        for (key, value) in self.writer.write(self.estimate.changes(), 1, 0) {
+        for (key, value) in self.writer.write(self.estimate.changes(), self.setup_id, 0) {
             match value {
                 Some(value) => self.stored.insert(key, value),
                 None => self.stored.remove(&key),
@@ -114,7 +119,7 @@ impl Simulation {
     pub fn crash(&mut self) {
         let mut loaded = Loaded::default();
         self.stored.iter().for_each(|(key, value)| loaded.take(key.as_bytes(), Some(value)));
-        let Some(restored) = loaded.restore("state", 1).unwrap() else { return };
+        let Some(restored) = loaded.restore("state", self.setup_id).unwrap() else { return };
         self.writer = restored.writer;
         self.estimate =
             EstimateStage::restore(self.blueprint.clone(), self.models.clone(), restored.entries, self.wall).unwrap();

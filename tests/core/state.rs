@@ -3,14 +3,13 @@
 use std::collections::BTreeMap;
 
 use priorwatch::engine::batch::{Batch, Feed};
-use priorwatch::engine::blueprint::Foundation;
-use priorwatch::engine::ingest::{Bookmark, Ends, IngestStage};
-use priorwatch::formats::stored;
+use priorwatch::engine::blueprint::FixedSettings;
 use priorwatch::kafka::control::{Checkpoint, Setup};
 use priorwatch::kafka::snapshot::Loaded;
 use priorwatch::model::event::{Event, Truth};
 use priorwatch::model::time::{DAY, MINUTE, Millis};
 use priorwatch::quantify::sampling::seeded;
+use priorwatch::stored::{self, Mirror};
 use serde_json::json;
 
 use crate::simulation::Simulation;
@@ -51,35 +50,16 @@ fn golden(classes: usize) -> String {
 type Golden = (Vec<u8>, Vec<u8>, Vec<u8>, BTreeMap<String, Vec<u8>>);
 
 #[test]
-#[ignore = "writes the golden records of a new format; never run it for one that has been released"]
-fn write_golden_records() {
-    for count in [2, 3] {
-        let run = halfway(count);
-        let foundation = Foundation::of(&monitor(SETTINGS), &classes(count)).unwrap();
-        let setup =
-            Setup { life: 1, generation: 2, foundation, first_offsets: vec![5], from: Some(T), first_pane_offset: 7 };
-        let checkpoint = Checkpoint { life: 1, position: 9, progress: run.estimate.progress(), has_state: true };
-        let mut ingest = IngestStage::new(run.blueprint.clone(), Feed::Events, vec![Bookmark::default()], T);
-        ingest
-            .add((0, 0, 0), &Event { time: Some(T), scores: &scores(count, 0, &mut seeded(0)), ..Event::default() }, T)
-            .unwrap();
-        let batch = (1_u64, ingest.batch(&Ends::default(), T));
-        let records: Golden = (stored::encode(&setup), stored::encode(&checkpoint), stored::encode(&batch), run.stored);
-        std::fs::write(golden(count), postcard::to_stdvec(&records).unwrap()).unwrap();
-    }
-}
-
-#[test]
 fn golden_records_of_format_1_open_whole() {
     for count in [2, 3] {
         let (setup, checkpoint, batch, state): Golden =
             postcard::from_bytes(&std::fs::read(golden(count)).unwrap()).unwrap();
-        let (setup, checkpoint): (Setup, Checkpoint) =
-            (stored::decode(&setup).unwrap(), stored::decode(&checkpoint).unwrap());
+        let setup = Setup::from_stored(stored::decode(&setup).unwrap());
+        let checkpoint = Checkpoint::from_stored(stored::decode(&checkpoint).unwrap());
         assert_eq!((setup.generation, setup.from, setup.first_pane_offset), (2, Some(T), 7));
         assert_eq!(setup.foundation.admit(&monitor(SETTINGS), &classes(count)), Ok(()));
         assert_eq!((checkpoint.position, checkpoint.progress.offsets), (9, vec![(Feed::Events, 0, 984)]));
-        let (_, batch): (u64, Batch) = stored::decode(&batch).unwrap();
+        let (_, batch) = Batch::decode(&batch).unwrap();
         assert_eq!((batch.cells[0].pane, batch.cells[0].summary.events()), (T, 1));
 
         let (mut unbroken, mut restored) = (halfway(count), halfway(count));
@@ -121,7 +101,7 @@ fn corrupt_newer_or_missing_state_is_an_error_with_its_cause() {
         })
     };
     assert!(with_byte(12, 0xfe).contains("head of state cannot be read: it is corrupt"));
-    assert!(with_byte(2, 2).contains("format 2"));
+    assert!(with_byte(2, 200).contains("format 200"));
     assert!(error(&|key, _| key != "book/all#0").contains("should have"));
     assert!(error(&|key, _| key != "seal#0").contains("missing"));
 }
@@ -136,7 +116,7 @@ fn expired_panes_leave_the_state() {
 
 #[test]
 fn settings_that_do_not_fit_the_stored_state_are_refused_with_the_cure() {
-    let foundation = Foundation::of(&monitor("windows = ['1h/5m']"), &classes(2)).unwrap();
+    let foundation = FixedSettings::of(&monitor("windows = ['1h/5m']"), &classes(2)).unwrap();
     assert_eq!(foundation.admit(&monitor("windows = ['10m', '1d']\nmin_effect = 0.1"), &classes(2)), Ok(()));
     let changes = [
         ("windows = ['7m']", 2, "7m"),

@@ -1,0 +1,132 @@
+//! From version 1 to version 2 of each kind of record.
+//!
+//! Series that are stored under a name that is not canonical keep it here. Merging them takes several records, and
+//! is done in `engine::restore`.
+
+use super::{Mirror, repair, v1, v2};
+use crate::model::series::Series;
+
+pub fn setup(old: v1::Setup) -> v2::Setup {
+    let v1::FixedSettings { topic, classes, multilabel, segments, zone, grid } = old.settings;
+    v2::Setup {
+        id: old.id,
+        generation: old.generation,
+        foundation: v2::FixedSettings { topic, classes, multilabel, segments, zone, grid, origin: None },
+        first_offsets: old.first_offsets,
+        from: old.from,
+        first_pane_offset: old.first_pane_offset,
+    }
+}
+
+pub fn note(old: v1::Note) -> v2::Note {
+    v2::Note { setup_id: old.setup_id, clock: old.clock }
+}
+
+pub fn batch(old: v1::BatchRecord) -> v2::BatchRecord {
+    let batch = v2::Batch {
+        cells: old.cells.into_iter().map(cell).collect(),
+        span: old.span,
+        reports: old.reports.map(reports),
+    };
+    v2::BatchRecord { setup_id: old.setup_id, batch }
+}
+
+/// Cells whose series become equal are summed when the batch is absorbed, like any others.
+fn cell(mut old: v1::Cell) -> v2::Cell {
+    repair::summary(&mut old.summary);
+    v2::Cell { series: Series::from_stored(old.series).canonical().to_stored(), ..old }
+}
+
+fn reports(old: v1::Reports) -> v2::Reports {
+    v2::Reports {
+        feed: old.feed,
+        owned: old.owned.into_iter().map(report).collect(),
+        partitions: old.partitions,
+        wall: old.wall,
+    }
+}
+
+fn report(old: v1::Report) -> v2::Report {
+    v2::Report { partition: old.partition, next: old.next, clock: old.clock, idle_at: old.idle_at }
+}
+
+pub fn monitor(old: v1::MonitorState) -> v2::MonitorState {
+    let frontier = v2::Frontier {
+        partitions: old.frontier.partitions.into_iter().map(|latest| latest.map(report)).collect(),
+        awake_until: old.frontier.awake_until,
+        reached: old.frontier.reached,
+    };
+    v2::MonitorState {
+        frontier,
+        tracked: old.tracked,
+        sealed: old.sealed,
+        expired: old.expired,
+        span: old.span,
+        unknown: old.unknown,
+        audit_offsets: old.audit_offsets,
+    }
+}
+
+pub fn auditor(mut old: v1::Auditor) -> v2::Auditor {
+    repair::auditor(&mut old);
+    old
+}
+
+pub fn pane(mut old: v1::PaneRecord) -> v2::PaneRecord {
+    let repaired = repair::pane(&mut old);
+    let pane = v2::Pane { summaries: old.summaries, trend: old.trend, excess: old.excess };
+    v2::PaneRecord { series: old.series, start: old.start, pane, repaired }
+}
+
+/// Trackers that are beyond repair start afresh, and leave their firing shifts to be resolved.
+pub fn series(old: v1::SeriesRecord) -> v2::SeriesRecord {
+    let v1::Watch { trackers, announced, last } = old.watch;
+    let (watch, untracked) = if trackers.iter().all(repair::is_sound) {
+        (v2::Watch { trackers: trackers.into_iter().map(tracker).collect(), announced, last }, Vec::new())
+    } else {
+        (v2::Watch { trackers: Vec::new(), announced: None, last }, published_shifts(trackers, announced))
+    };
+    v2::SeriesRecord { series: old.series, state: v2::SeriesState { ledgers: old.ledgers, watch, untracked } }
+}
+
+/// Of the shifts of kind `scores`, only the announced tracker's has had a record.
+fn published_shifts(trackers: Vec<v1::Tracker>, announced: Option<usize>) -> Vec<v2::Shift> {
+    let mut shifts = Vec::new();
+    for (number, tracker) in trackers.into_iter().enumerate() {
+        for (kind, alert) in tracker.alerts {
+            if matches!(kind, v1::ShiftKind::Prior) || announced == Some(number) {
+                shifts.push(shift(alert.shift));
+            }
+        }
+    }
+    shifts
+}
+
+fn tracker(old: v1::Tracker) -> v2::Tracker {
+    v2::Tracker {
+        reader: old.reader,
+        trend: old.trend,
+        baseline: old.baseline,
+        prior: old.prior,
+        scores: old.scores,
+        alerts: old.alerts.into_iter().map(|(kind, each)| (kind, alert(each))).collect(),
+        references: old.references,
+        lean: old.lean,
+        slot: old.slot,
+    }
+}
+
+fn alert(old: v1::Alert) -> v2::Alert {
+    v2::Alert { shift: shift(old.shift), moved: old.moved, courses: old.courses, back: old.back }
+}
+
+fn shift(old: v1::Shift) -> v2::Shift {
+    v2::Shift {
+        state: old.state,
+        movement: old.movement,
+        began: old.began,
+        detected: old.detected,
+        ended: old.ended,
+        fired_as: None,
+    }
+}

@@ -1,0 +1,164 @@
+//! Format 2, which this release writes. The module above says how to add a field.
+
+use serde::{Deserialize, Serialize};
+
+pub use super::v1::{
+    AuditRow, Auditor, Baseline, Bin, Block, Cell, Checkpoint, Clock, Counts, Course, Direction, Feed, Filter, Grid,
+    Histogram, Ledger, Movement, Octave, PriorRuns, Progress, Reader, Recent, Run, Sample, ScoresChange,
+    ScoresDetector, Seal, Series, ShiftKind, ShiftState, Slot, Summary, Trend, Vector,
+};
+
+// The control topic
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Setup {
+    pub id: u64,
+    pub generation: u32,
+    pub foundation: FixedSettings,
+    pub first_offsets: Vec<i64>,
+    pub from: Option<i64>,
+    pub first_pane_offset: i64,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct FixedSettings {
+    pub topic: String,
+    pub classes: Vec<String>,
+    pub multilabel: bool,
+    pub segments: Vec<String>,
+    pub zone: String,
+    pub grid: Grid,
+    pub origin: Option<i64>,
+}
+
+// The note beside an offset
+
+/// The first release reads `life` and `clock` and passes over other fields. Where it cannot read a note, it takes
+/// its offset from the checkpoint and the batches after it, and stops if one of those is of a newer format.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Note {
+    #[serde(rename = "life")]
+    pub setup_id: u64,
+    pub clock: Clock,
+}
+
+// The panes topic
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct BatchRecord {
+    pub setup_id: u64,
+    pub batch: Batch,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Batch {
+    pub cells: Vec<Cell>,
+    pub span: Option<(i64, i64)>,
+    pub reports: Option<Reports>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Reports {
+    pub feed: Feed,
+    pub owned: Vec<Report>,
+    pub partitions: usize,
+    pub wall: i64,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Report {
+    pub partition: i32,
+    pub next: i64,
+    pub clock: Option<i64>,
+    pub idle_at: Option<i64>,
+}
+
+// The state topic
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct MonitorState {
+    pub frontier: Frontier,
+    pub tracked: Option<i64>,
+    pub sealed: Option<i64>,
+    pub expired: Option<i64>,
+    pub span: Option<(i64, i64)>,
+    pub unknown: Vec<(String, i64)>,
+    pub audit_offsets: Vec<(i32, i64)>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Frontier {
+    pub partitions: Vec<Option<Report>>,
+    pub awake_until: Option<i64>,
+    pub reached: Option<i64>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct PaneRecord {
+    pub series: Series,
+    pub start: i64,
+    pub pane: Pane,
+    /// Whether its summaries had to be repaired as it was read, which makes its published windows wrong.
+    #[serde(skip)]
+    pub repaired: bool,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Pane {
+    pub summaries: Vec<(String, Summary)>,
+    pub trend: Vec<f64>,
+    pub excess: Vec<f64>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct SeriesRecord {
+    pub series: Series,
+    pub state: SeriesState,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct SeriesState {
+    pub ledgers: Vec<(String, Ledger)>,
+    pub watch: Watch,
+    pub untracked: Vec<Shift>,
+}
+
+// A series' trackers
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Watch {
+    pub trackers: Vec<Tracker>,
+    pub announced: Option<usize>,
+    pub last: Option<i64>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Tracker {
+    pub reader: Reader,
+    pub trend: Trend,
+    pub baseline: Option<Baseline>,
+    pub prior: PriorRuns,
+    pub scores: Option<(String, ScoresDetector)>,
+    pub alerts: Vec<(ShiftKind, Alert)>,
+    pub references: Vec<(String, f64)>,
+    pub lean: Vec<f64>,
+    pub slot: usize,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Alert {
+    pub shift: Shift,
+    pub moved: Option<(usize, f64)>,
+    pub courses: Vec<Course>,
+    pub back: f64,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Shift {
+    pub state: ShiftState,
+    pub movement: Option<Movement>,
+    pub began: i64,
+    pub detected: i64,
+    pub ended: Option<i64>,
+    pub fired_as: Option<Series>,
+}
