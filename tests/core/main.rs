@@ -9,3 +9,4 @@ mod simulation;
 mod state;
 mod support;
 mod time;
+mod upgrade;

@@ -217,3 +217,27 @@ fn only_partitions_that_lead_are_paused_and_only_while_much_is_waiting() {
     run.wait(1);
     assert_eq!(is_ahead(&run), [false, false]);
 }
+
+#[test]
+fn fixed_windows_begin_at_midnight_of_the_present_standard_time() {
+    let midnights = [
+        ("Asia/Singapore", "2027-01-02T00:00:00+08:00"),
+        ("Asia/Kathmandu", "2027-01-02T00:00:00+05:45"),
+        ("Pacific/Kiritimati", "2027-01-02T00:00:00+14:00"),
+        ("Europe/London", "2027-01-02T00:00:00Z"),
+        ("Europe/Dublin", "2027-01-02T00:00:00Z"),
+        // These have the standard time of 1970. Hobart began that year in summer time, and its windows stay there.
+        ("America/New_York", "2027-01-02T00:00:00-05:00"),
+        ("Australia/Sydney", "2027-01-02T00:00:00+10:00"),
+        ("Australia/Hobart", "2027-01-02T00:00:00+11:00"),
+        ("+05:30", "2027-01-02T00:00:00+05:30"),
+    ];
+    for (zone, midnight) in midnights {
+        let midnight = at(midnight);
+        let mut run =
+            Simulation::new(&format!("windows = ['1h', '6h', '24h']\ntimezone = '{zone}'"), 2, 1, T + 2 * DAY);
+        run.send(0, [midnight + MINUTE]);
+        run.wait(31);
+        assert_eq!(run.published(), [(midnight, 0, 1); 3], "{zone}");
+    }
+}
