@@ -16,17 +16,18 @@ const WEIGHTS: RangeInclusive<f64> = 1e-15..=1e15;
 
 /// Returns whether any summary had to be changed.
 pub fn pane(pane: &mut PaneRecord) -> bool {
-    // A tracker that had read a NaN gave equal shares. A window without a trend shows its own estimate.
+    let mut changed = false;
+    for (_, each) in &mut pane.summaries {
+        changed |= summary(each);
+    }
+    // A tracker gave a wrong trend for the pane with the NaN, and equal shares from then on. A window without a trend
+    // shows its own estimate.
     let is_stuck = pane.trend.len() > 2 && pane.trend.iter().all(|&share| share == pane.trend[0]);
-    if is_stuck || !are_finite(&pane.trend) {
+    if changed || is_stuck || !are_finite(&pane.trend) {
         pane.trend.clear();
     }
     if !are_finite(&pane.excess) {
         pane.excess.clear();
-    }
-    let mut changed = false;
-    for (_, each) in &mut pane.summaries {
-        changed |= summary(each);
     }
     changed
 }

@@ -287,6 +287,8 @@ fn a_poisoned_state_heals() {
     for start in bad_hours {
         let [a, b, c] = golden.means[start][..] else { panic!("there are three classes") };
         assert_close(&found[&hour(start)]["estimates"]["pcc"], &json!({"a": a, "b": b, "c": c}), 1e-6);
+        // The true share is 0.7.
+        assert_close(&found[&hour(start)]["trend"]["c"], &json!(0.7), 0.1);
     }
     // The true share is 0.15.
     assert_close(&found[&last_hour]["trend"]["c"], &json!(0.15), 0.06);
