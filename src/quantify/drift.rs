@@ -111,6 +111,11 @@ impl<'a> Strata<'a> {
         }
         Self { reference, timed, all, segments }
     }
+
+    /// All the rows in time order, if they have times.
+    pub fn timeline(&self) -> Option<&[usize]> {
+        self.timed.then_some(&self.all)
+    }
 }
 
 /// The drift of the whole stream and of each segment, where the reference shows any.

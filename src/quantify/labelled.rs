@@ -9,10 +9,20 @@ use crate::model::reference::Reference;
 use crate::numeric::kernels::{dot, lines, slice, tops};
 use crate::summary::{origin, rank};
 
+/// A weight counts for at least this part of the largest. Less would change no sum, and its powers would underflow.
+const LEAST_WEIGHT: f64 = 1e-30;
+
+/// Positive weights as parts of the largest. Only their ratios matter, and these can be summed and squared.
+pub fn relative(weights: impl IntoIterator<Item = f64>) -> Array1<f64> {
+    let weights: Array1<f64> = weights.into_iter().collect();
+    let largest = weights.iter().copied().fold(0.0, f64::max);
+    weights.mapv(|weight| (weight / largest).max(LEAST_WEIGHT))
+}
+
 /// Kish's effective sample size.
 pub fn kish(weights: impl IntoIterator<Item = f64>) -> f64 {
-    let (sum, squares) = weights.into_iter().fold((0.0, 0.0), |(sum, squares), w| (sum + w, squares + w * w));
-    if squares > 0.0 { sum * sum / squares } else { 0.0 }
+    let weights = relative(weights);
+    if weights.is_empty() { 0.0 } else { weights.sum().powi(2) / weights.pow2().sum() }
 }
 
 /// Weighted rows with their true classes, sorted by class.
@@ -28,12 +38,20 @@ impl Labelled {
     pub fn of(reference: &Reference, rows: impl IntoIterator<Item = usize>) -> Self {
         let mut rows: Vec<usize> = rows.into_iter().collect();
         rows.sort_by_key(|&row| reference.label(row));
+
+        // Ratios within a class are kept apart from those between classes, so that a light class keeps its own.
+        let by_class: Vec<_> = rows.chunk_by(|&a, &b| reference.label(a) == reference.label(b)).collect();
+        let heaviest = by_class.iter().map(|rows| rows.iter().map(|&row| reference.weight(row)).fold(0.0, f64::max));
+        let mut weights = Vec::with_capacity(rows.len());
+        for (rows, scale) in by_class.iter().zip(relative(heaviest)) {
+            weights.extend(relative(rows.iter().map(|&row| reference.weight(row))) * scale);
+        }
         Self {
             scores: Array2::from_shape_fn((reference.classes(), rows.len()), |(class, i)| {
                 reference.scores(rows[i])[class]
             }),
             labels: rows.iter().map(|&row| reference.label(row)).collect(),
-            weights: rows.iter().map(|&row| reference.weight(row)).collect(),
+            weights: weights.into(),
         }
     }
 

@@ -20,6 +20,7 @@ mod ordinal;
 pub mod quantifier;
 pub mod sampling;
 pub mod scoring;
+mod selection;
 pub mod sld;
 mod stated;
 mod unmix;

@@ -13,6 +13,7 @@ use super::auto::Belief;
 use super::evidence::Evidence;
 use super::multilabel::Regression;
 use super::quantifier::{Answer, Quantifier};
+use super::selection::SelectionTest;
 use super::stated::Stated;
 use super::vetting::vet;
 use crate::mistake;
@@ -32,6 +33,7 @@ pub struct Model {
     /// One, or in a multi-label task one for each label.
     pub quantifiers: Vec<Quantifier>,
     regression: Option<Regression>,
+    selection: SelectionTest,
     /// Kept where its times can teach a seasonal baseline.
     pub history: Option<Reference>,
 }
@@ -76,7 +78,13 @@ impl Model {
                     "give a `reference`, or else `training_prior`, `confusion`, or `sensitivity` and `specificity`"
                 ));
             }
-            return Ok(Self { hash, quantifiers, regression: None, history: None });
+            return Ok(Self {
+                hash,
+                quantifiers,
+                regression: None,
+                selection: SelectionTest::default(),
+                history: None,
+            });
         };
 
         vet(&reference, classes, multilabel)?;
@@ -91,6 +99,7 @@ impl Model {
             hash: reference.hash().into(),
             quantifiers,
             regression,
+            selection: SelectionTest::fit(&reference, multilabel, &columns),
             history: monitor.alerting.season.map(|_| reference),
         })
     }
@@ -117,6 +126,8 @@ struct Part {
     hits: Hits,
     /// The variance of the mean grade, over that which the shares' own variances would give.
     grade_variance: f64,
+    /// Whether the events could be of any class.
+    is_unknown: bool,
     own: f64,
     flags: BTreeSet<Flag>,
     audited: u64,
@@ -266,11 +277,13 @@ impl Models {
             quality.accuracy = (1.0 - &hits.decided - &hits.present + &hits.right * 2.0).mean().unwrap_or(f64::NAN);
         }
         let largest = &parts.iter().max_by(|a, b| a.0.total_cmp(&b.0)).expect("there is a part").1;
+        let unknown: f64 = parts.iter().filter(|(_, part)| part.is_unknown).map(|(share, _)| share).sum();
+        let unknown = 1.0 - (1.0 - unknown) * known / all;
         Estimate {
             mean: self
                 .grades
                 .as_ref()
-                .map(|grades| self.mean_grade(grades, headline, &belief, largest.grade_variance, 1.0 - known / all)),
+                .map(|grades| self.mean_grade(grades, headline, &belief, largest.grade_variance, unknown)),
             prevalence: headline.to_vec(),
             lower: belief.lower.to_vec(),
             upper: belief.upper.to_vec(),
@@ -323,6 +336,15 @@ impl Models {
             }
         }
 
+        // For any shares, some way of drawing by score would have made this reference fit these events.
+        let is_biased = model.selection.fires(&observations, series);
+        if is_biased {
+            flags.insert(Flag::BiasedReference);
+            for answer in &mut answers {
+                answer.belief.allow_unknown(1.0, self.deviate);
+            }
+        }
+
         let mut audited = audits.len() as u64;
         if audited > 0 {
             let samples: Vec<_> =
@@ -363,6 +385,7 @@ impl Models {
                 .grades
                 .as_ref()
                 .map_or(0.0, |grades| grades.dot(&covariance.dot(grades)).max(0.0) / (covariance.diag().sum() + 1e-30)),
+            is_unknown: is_biased && audited == 0,
             own: answers.iter().map(|answer| answer.own).sum::<f64>() / answers.len() as f64,
             flags,
             audited,

@@ -8,6 +8,7 @@ use rand::RngExt;
 use rayon::prelude::*;
 
 use super::auto::Belief;
+use super::labelled::relative;
 use super::quantifier::Quantifier;
 use super::sampling::{Urns, seeded, summarise, true_shares};
 use crate::model::reference::Reference;
@@ -44,10 +45,9 @@ impl Regression {
         if labels > LABELS || rows < 20 * labels {
             return None;
         }
-        let total: f64 = (0..rows).map(|row| reference.weight(row)).sum();
-        let means = (0..labels).map(|label| {
-            (0..rows).map(|row| reference.weight(row) * reference.scores(row)[label]).sum::<f64>() / total
-        });
+        let weights = relative((0..rows).map(|row| reference.weight(row)));
+        let means = (0..labels)
+            .map(|label| (0..rows).map(|row| weights[row] * reference.scores(row)[label]).sum::<f64>() / weights.sum());
         let centre: Array1<f64> = quantifiers.iter().map(|quantifier| quantifier.shares()[1]).chain(means).collect();
 
         let samples = |half: usize, size: usize| {

@@ -12,7 +12,7 @@ use super::calibration::Calibration;
 use super::correction::{Correction, Corrector, Window};
 use super::drift::{Drifts, Strata};
 use super::evidence::Profile;
-use super::labelled::Labelled;
+use super::labelled::{Labelled, kish};
 use super::ordinal::{Smoother, penalty};
 use super::sld::Likelihood;
 use super::stated::Stated;
@@ -31,6 +31,8 @@ use crate::summary::Observation;
 pub const FEW: f64 = 30.0;
 /// A segment with this many reference rows of every class loses little by standing alone.
 const AMPLE: f64 = 200.0;
+/// A class that weighs under this part of one effective row is lost on a calibration, whose prior outweighs it.
+const LEAST_CLASS_WEIGHT: f64 = 0.01;
 /// A misfit beyond this is a `poor_fit`.
 const POOR_FIT: f64 = 0.5;
 
@@ -134,13 +136,15 @@ impl Quantifier {
 
         let rows = all.bounded();
         let calibrated = estimation.calibration == Calibrate::Auto;
-        let calibration = match (of_verdicts, calibrated) {
+        let lightest = shares.iter().copied().fold(1.0, f64::min) * kish(rows.weights.iter().copied());
+        let can_calibrate = calibrated && lightest >= LEAST_CLASS_WEIGHT;
+        let calibration = match (of_verdicts, can_calibrate) {
             (true, _) => Calibration::Verdicts(Confusion::fit(&rows)),
             (false, true) => Calibration::choose(&rows),
             (false, false) => Calibration::None,
         };
         // A confusion matrix is the labelled rows themselves, so it adds nothing to them.
-        let trusted = calibrated && !of_verdicts;
+        let trusted = can_calibrate && !of_verdicts;
         let order = match (estimation.task, estimation.tau) {
             (Task::Ordinal, Some(tau)) if classes > 2 => Order::Fixed(penalty(classes, tau)),
             (Task::Ordinal, None) if classes > 2 => Order::Chosen(Smoother::new(&shares), rows.clone().into()),

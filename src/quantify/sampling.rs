@@ -4,6 +4,7 @@ use rand::{RngExt, SeedableRng};
 use rand_distr::weighted::WeightedAliasIndex;
 use rand_distr::{Distribution, Exp1};
 
+use super::labelled::relative;
 use crate::model::reference::Reference;
 use crate::summary::{Shape, Summary, origin};
 
@@ -36,7 +37,8 @@ impl Urns {
         let mut members = vec![Vec::new(); groups];
         rows.into_iter().for_each(|row| members[group(row)].push(row));
         let urn = |rows: Vec<usize>| {
-            let odds = WeightedAliasIndex::new(rows.iter().map(|&row| reference.weight(row)).collect()).ok()?;
+            let odds =
+                WeightedAliasIndex::new(relative(rows.iter().map(|&row| reference.weight(row))).to_vec()).ok()?;
             Some((rows, odds))
         };
         Self(members.into_iter().map(urn).collect())

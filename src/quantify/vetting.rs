@@ -1,10 +1,11 @@
 //! Faults of a reference that would give wrong numbers without a word.
 
-use super::labelled::kish;
+use super::selection::SelectionTest;
 use crate::mistake;
 use crate::model::classes::Classes;
 use crate::model::mistake::{Mistake, listed};
 use crate::model::reference::Reference;
+use crate::model::series::Series;
 use crate::summary::Observation;
 
 /// Refuses a reference that lacks a class, or whose labels do not go with its scores.
@@ -45,35 +46,7 @@ pub fn vet(reference: &Reference, classes: &Classes, multilabel: bool) -> Result
     Ok(())
 }
 
-/// Whether a reference without weights looks drawn by score, beside a sample of the events.
-///
-/// Whatever the class mix, the events have at least as many high scores as the class that has fewest.
-/// A reference drawn from the high scores breaks that: each of its classes has more.
+/// Whether a reference of one single-label problem looks drawn by score, beside these events.
 pub fn is_drawn_by_score(reference: &Reference, events: &Observation) -> bool {
-    let (rows, classes) = (reference.rows(), reference.classes());
-    if kish((0..rows).map(|row| reference.weight(row))) < 0.999 * rows as f64 {
-        return false;
-    }
-    let too_many_above = |class: usize, edge: f64, seen: f64| {
-        let mut tallies = vec![(0.0, 0.0); classes];
-        for row in 0..rows {
-            let (above, all) = &mut tallies[reference.label(row)];
-            (*above, *all) = (*above + f64::from(reference.scores(row)[class] > edge), *all + 1.0);
-        }
-        let error = |(above, all): (f64, f64)| {
-            (above.max(1.0) / (all * all) + seen.max(1.0 / events.events) / events.events).sqrt()
-        };
-        tallies.into_iter().all(|tally| tally.0 / tally.1 > 1.5 * seen + 4.0 * error(tally))
-    };
-    (0..classes).any(|class| {
-        let mut ranked: Vec<(f64, f64)> =
-            events.scores.row(class).iter().copied().zip(events.weights.iter().copied()).collect();
-        ranked.sort_by(|a, b| b.0.total_cmp(&a.0));
-        let shares = ranked.iter().scan(0.0, |passed, &(score, weight)| {
-            Some((score, std::mem::replace(passed, *passed + weight / events.events)))
-        });
-        let shares: Vec<(f64, f64)> = shares.collect();
-        let edges = [0.01, 0.05, 0.2].into_iter().filter_map(|top| shares.iter().find(|(_, above)| *above >= top));
-        edges.into_iter().any(|&(edge, above)| too_many_above(class, edge, above))
-    })
+    SelectionTest::fit(reference, false, &[]).fires(std::slice::from_ref(events), &Series::All)
 }
