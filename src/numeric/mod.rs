@@ -4,6 +4,23 @@ pub mod kernels;
 pub mod linear;
 pub mod simplex;
 
+/// A solver has no answer. Its caller must say so, and never put a plausible number in the answer's place.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Unsolved {
+    #[error("a number is not finite")]
+    NotFinite,
+    #[error("a matrix cannot be factorised")]
+    NoFactor,
+    #[error("no shares were found that sum to 1")]
+    NoShares,
+}
+
+/// Fails unless every value is finite.
+pub fn finite<'a>(values: impl IntoIterator<Item = &'a f64>) -> Result<(), Unsolved> {
+    let all_finite = values.into_iter().fold(true, |so_far, value| so_far & value.is_finite());
+    if all_finite { Ok(()) } else { Err(Unsolved::NotFinite) }
+}
+
 /// The standard normal deviate that a two-sided interval of this confidence reaches.
 pub fn deviate(confidence: f64) -> f64 {
     use statrs::distribution::{ContinuousCDF, Normal};

@@ -3,23 +3,36 @@
 use ndarray::{Array1, Array2, array};
 
 use super::linear::Cholesky;
+use super::{Unsolved, finite};
+
+/// A point counts as the minimum if it is within this part of the problem's scale of it.
+const GAP: f64 = 1e-6;
 
 /// The `p` ≥ 0 with Σp = 1 that minimises ½ pᵀAp − bᵀp, for a positive semi-definite `A`.
 ///
 /// Block principal pivoting (Júdice and Pires, 1994): solve on the free classes, then swap every class
 /// that breaks its condition. Where that stops helping it swaps one at a time, which always ends.
-pub fn minimise(a: &Array2<f64>, b: &Array1<f64>) -> Array1<f64> {
-    minimise_from(a, b, vec![true; b.len()])
+pub fn minimise(a: &Array2<f64>, b: &Array1<f64>) -> Result<Array1<f64>, Unsolved> {
+    let p = minimise_from(a, b, vec![true; b.len()])?;
+    // By convexity, no point is lower than this one by more than the steepest slope toward a corner.
+    let gradient = a.dot(&p) - b;
+    let gap = gradient.dot(&p) - gradient.fold(f64::MAX, |least, &x| least.min(x));
+    let scale = a.diag().iter().chain(b).fold(0.0, |top: f64, x| top.max(x.abs()));
+    if gap <= GAP * scale { Ok(p) } else { Err(Unsolved::NoShares) }
 }
 
 /// The same, given a guess of which classes are above zero. At least one must be.
-pub fn minimise_from(a: &Array2<f64>, b: &Array1<f64>, mut free: Vec<bool>) -> Array1<f64> {
+///
+/// It may stop short of the minimum, so the caller must check what the point is worth.
+pub fn minimise_from(a: &Array2<f64>, b: &Array1<f64>, mut free: Vec<bool>) -> Result<Array1<f64>, Unsolved> {
+    finite(a.iter().chain(b))?;
     let size = b.len();
     if size == 2 {
         let (curvature, slope) = (a[[0, 0]] - 2.0 * a[[0, 1]] + a[[1, 1]], b[1] - b[0] + a[[0, 0]] - a[[0, 1]]);
         let ridge = 1e-13 * (a[[0, 0]] + a[[1, 1]]) + 1e-300;
         let second = ((slope + ridge / 2.0) / (curvature.max(0.0) + ridge)).clamp(0.0, 1.0);
-        return array![1.0 - second, second];
+        finite([&second])?;
+        return Ok(array![1.0 - second, second]);
     }
     // A constant added to A changes nothing on the simplex, and fills the direction that it rules out.
     let constant = a.diag().fold(f64::MAX, |least, &x| least.min(x)).max(1e-9 * a.diag().sum() / size as f64);
@@ -34,9 +47,9 @@ pub fn minimise_from(a: &Array2<f64>, b: &Array1<f64>, mut free: Vec<bool>) -> A
             line.iter_mut().zip(&chosen).for_each(|(entry, &other)| *entry = whole[other] + constant);
             line[place] += 1e-13 * whole[class];
         }
-        let factor = Cholesky::new(&block);
-        let (loose, unit) =
-            (factor.solve(&chosen.iter().map(|&class| b[class]).collect()), factor.solve(&Array1::ones(chosen.len())));
+        let factor = Cholesky::new(&block)?;
+        let loose = factor.solve(&chosen.iter().map(|&class| b[class]).collect())?;
+        let unit = factor.solve(&Array1::ones(chosen.len()))?;
         let level = (1.0 - loose.sum()) / unit.sum();
         p.fill(0.0);
         chosen.iter().zip(loose + unit * level).for_each(|(&class, share)| p[class] = share);
@@ -53,13 +66,8 @@ pub fn minimise_from(a: &Array2<f64>, b: &Array1<f64>, mut free: Vec<bool>) -> A
     normalised(p)
 }
 
-/// The `p` on the simplex that brings `Mp` nearest to `q`.
-pub fn least_squares(matrix: &Array2<f64>, q: &Array1<f64>) -> Array1<f64> {
-    minimise(&matrix.t().dot(matrix), &matrix.t().dot(q))
-}
-
 /// The nearest point of the simplex.
-pub fn project(point: &Array1<f64>) -> Array1<f64> {
+pub fn project(point: &Array1<f64>) -> Result<Array1<f64>, Unsolved> {
     let mut sorted = point.to_vec();
     sorted.sort_by(|a, b| b.total_cmp(a));
     let cuts = sorted.iter().zip(1..).scan(-1.0, |sum, (x, count)| {
@@ -71,8 +79,9 @@ pub fn project(point: &Array1<f64>) -> Array1<f64> {
 }
 
 /// The positive parts, scaled to sum to 1.
-pub fn normalised(mut values: Array1<f64>) -> Array1<f64> {
+pub fn normalised(mut values: Array1<f64>) -> Result<Array1<f64>, Unsolved> {
+    finite(&values)?;
     values.mapv_inplace(|x| x.max(0.0));
     let total = values.sum();
-    if total > 0.0 { values / total } else { Array1::from_elem(values.len(), 1.0 / values.len() as f64) }
+    if total > 0.0 && total.is_finite() { Ok(values / total) } else { Err(Unsolved::NoShares) }
 }

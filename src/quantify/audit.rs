@@ -10,8 +10,9 @@ use ndarray::{Array1, Array2, Axis};
 
 use super::adjust::adjusted;
 use super::auto::Belief;
-use super::labelled::kish;
+use super::labelled::{kish, relative};
 use super::quantifier::{Answer, Quantifier};
+use crate::numeric::Unsolved;
 use crate::numeric::kernels::weigh;
 use crate::numeric::simplex::project;
 use crate::stored::mirror;
@@ -22,6 +23,11 @@ const SURPRISE: f64 = 12.0;
 /// The recent labels on which the estimator's error is measured: at most, and at least.
 const RECENT: usize = 4_096;
 const ENOUGH: usize = 50;
+
+/// Whether a label's scores are numbers. Stored state may hold one whose scores are not.
+pub(super) fn is_sound(row: &AuditRow) -> bool {
+    row.scores.iter().all(|score| score.is_finite())
+}
 
 /// Audit labels of one single-label problem.
 #[derive(Clone, Debug)]
@@ -47,7 +53,7 @@ impl Sample {
         Self {
             scores: table(&|row, class| f64::from(row.scores[class])),
             truth: table(&|row, class| f64::from(row.labels.contains(&(class as u16)))),
-            weights: rows.iter().map(|row| row.weight.unwrap_or(1.0)).collect(),
+            weights: relative(rows.iter().map(|row| row.weight.unwrap_or(1.0))),
             weighted: rows.iter().any(|row| row.weight.is_some()),
         }
     }
@@ -68,7 +74,13 @@ impl Sample {
     }
 
     /// Weighs the prediction-powered estimate against the model's own.
-    pub fn revise(&self, answer: &Answer, quantifier: &Quantifier, observation: &Observation, deviate: f64) -> Belief {
+    pub fn revise(
+        &self,
+        answer: &Answer,
+        quantifier: &Quantifier,
+        observation: &Observation,
+        deviate: f64,
+    ) -> Result<Belief, Unsolved> {
         let (events, size, classes) =
             (observation.events, kish(self.weights.iter().copied()), answer.weights.len() as f64);
         let (rows, share) = (adjusted(&answer.calibrated, &answer.weights), &self.weights / self.weights.sum());
@@ -86,21 +98,21 @@ impl Sample {
         let own = &answer.belief.variance + 1e-18;
         let model = &own * ((gap.dot(&gap) - noise.sum()) / own.sum()).max(1.0);
         let gain = model.sum() / (model.sum() + noise.sum());
-        Belief::normal(
-            project(&(gap * gain + &answer.belief.shares)),
+        Ok(Belief::normal(
+            project(&(gap * gain + &answer.belief.shares))?,
             model * (1.0 - gain).powi(2) + noise * gain.powi(2),
             deviate,
-        )
+        ))
     }
 
     /// The estimator run on the sample itself: its error, and the variance that it expected.
-    pub(super) fn trial(&self, quantifier: &Quantifier) -> (Array1<f64>, Array1<f64>) {
+    pub(super) fn trial(&self, quantifier: &Quantifier) -> Result<(Array1<f64>, Array1<f64>), Unsolved> {
         let weights = &self.weights * (kish(self.weights.iter().copied()) / self.weights.sum());
         let truth = weigh(&self.truth, &weights) / weights.sum();
         let belief = quantifier
-            .answer(&Observation::of_rows(self.scores.clone(), weights), &crate::model::series::Series::All)
+            .answer(&Observation::of_rows(self.scores.clone(), weights), &crate::model::series::Series::All)?
             .belief;
-        (belief.shares - truth, belief.variance)
+        Ok((belief.shares - truth, belief.variance))
     }
 }
 
@@ -137,7 +149,7 @@ impl Auditor {
         if !std::mem::take(&mut self.changed) {
             return false;
         }
-        let rows: Vec<_> = self.recent.iter().filter(|(version, _)| models.knows(version)).collect();
+        let rows: Vec<_> = self.recent.iter().filter(|(version, row)| models.knows(version) && is_sound(row)).collect();
         // The labels may be of another hour than `stream`, so only a share that is far off tells.
         let far_off = |(class, stream): (usize, &f64)| {
             let mean = rows.iter().map(|(_, row)| f64::from(row.scores[class])).sum::<f64>() / rows.len() as f64;

@@ -4,6 +4,7 @@ use ndarray::Array1;
 
 use super::correction::Correction;
 use super::drift::Drift;
+use crate::numeric::Unsolved;
 use crate::numeric::simplex::normalised;
 
 /// A window escapes the replayed drift only if it fits this many times better than the replay did.
@@ -19,9 +20,9 @@ pub struct Belief {
 }
 
 impl Belief {
-    /// Bounds at `deviate` standard errors, within 0 and 1.
+    /// Bounds at `deviate` standard errors, within 0 and 1. A variance that is no number stays so.
     pub fn normal(shares: Array1<f64>, variance: Array1<f64>, deviate: f64) -> Self {
-        let variance = variance.mapv(|variance| variance.max(0.0));
+        let variance = variance.clamp(0.0, f64::INFINITY);
         let half = variance.sqrt() * deviate;
         Self { lower: (&shares - &half).clamp(0.0, 1.0), upper: (&shares + &half).clamp(0.0, 1.0), shares, variance }
     }
@@ -54,7 +55,7 @@ impl Belief {
     }
 
     /// The correction as far as it stands clear of chance, of the misfit, and of the stream's own drift.
-    pub fn shrunk(correction: &Correction, drift: Option<&Drift>, deviate: f64) -> Self {
+    pub fn shrunk(correction: &Correction, drift: Option<&Drift>, deviate: f64) -> Result<Self, Unsolved> {
         // This fades fast, so that large shifts and rare rates pass whole.
         let beyond = |signal: f64, noise: f64| (1.0 - (noise / (signal + 1e-30)).powi(2)).max(0.0);
         let whole = Self::corrected(correction, deviate);
@@ -78,11 +79,11 @@ impl Belief {
             start += &drift.offset;
         }
 
-        let shares = normalised((&correction.corrected - &start) * trust + start);
+        let shares = normalised((&correction.corrected - &start) * trust + start)?;
         let mut belief = Self::normal(shares, &whole.variance + &extra, deviate);
         // The interval holds whether or not the part that was withheld was real.
         belief.stretch(&whole.lower, &whole.upper);
-        belief
+        Ok(belief)
     }
 
     /// Classes that cannot be told apart may split their sum in any way.

@@ -8,6 +8,7 @@ use rayon::prelude::*;
 
 use super::labelled::Labelled;
 use super::verdicts::Confusion;
+use crate::numeric::Unsolved;
 use crate::numeric::kernels::{add_logs, dot, gram, lines, slice, softmax, weigh};
 use crate::numeric::linear::Cholesky;
 
@@ -39,7 +40,7 @@ pub struct Scaling {
 
 impl Calibration {
     /// The candidate with the best BIC, or none if held-out rows show that it hurts.
-    pub fn choose(reference: &Labelled) -> Self {
+    pub fn choose(reference: &Labelled) -> Result<Self, Unsolved> {
         let mut rows = reference
             .thinned((SCORES / reference.classes()).max(4 * reference.classes()))
             .unwrap_or_else(|| reference.clone());
@@ -50,7 +51,10 @@ impl Calibration {
 
         let (all, penalty) = (rows.clone().binned(), rows.weights.sum().max(1.0).ln() / 2.0);
         let fits = CANDIDATES.par_iter().map(|floors| Scaling::flat(floors, all.classes()).fit(&all));
-        let scored = fits.map(|fit| (loss(&fit.apply(&all.scores), &all) + penalty * fit.floors.len() as f64, fit));
+        let fits: Vec<Scaling> = fits.collect::<Result<_, _>>()?;
+        let scored = fits
+            .into_par_iter()
+            .map(|fit| (loss(&fit.apply(&all.scores), &all) + penalty * fit.floors.len() as f64, fit));
         let (_, best) = scored.min_by(|a, b| a.0.total_cmp(&b.0)).expect("there are candidates");
 
         // Rows are sorted by class, so dealing them in turn gives each fold its part of every class.
@@ -58,11 +62,12 @@ impl Calibration {
             rows.select(&(0..rows.rows()).filter(|row| (row % FOLDS == fold) == held).collect::<Vec<_>>()).binned()
         };
         let gain = |fold| {
-            let (fit, held) = (best.clone().fit(&part(fold, false)), part(fold, true));
-            loss(&Self::None.apply(&held.scores), &held) - loss(&fit.apply(&held.scores), &held)
+            let fit = best.clone().fit(&part(fold, false))?;
+            let held = part(fold, true);
+            Ok(loss(&Self::None.apply(&held.scores), &held) - loss(&fit.apply(&held.scores), &held))
         };
-        let gains: Vec<f64> = (0..FOLDS).into_par_iter().map(gain).collect();
-        if gains.iter().sum::<f64>() > 0.0 { Self::Scaled(best) } else { Self::None }
+        let gains: Vec<f64> = (0..FOLDS).into_par_iter().map(gain).collect::<Result<_, Unsolved>>()?;
+        Ok(if gains.iter().sum::<f64>() > 0.0 { Self::Scaled(best) } else { Self::None })
     }
 
     /// The calibrated posteriors of rows of scores.
@@ -112,7 +117,7 @@ impl Scaling {
     ///
     /// The prior variance of the biases is learned on the way (MacKay, 1992), so a thin reference moves
     /// them only as far as its rows prove.
-    fn fit(self, rows: &Labelled) -> Self {
+    fn fit(self, rows: &Labelled) -> Result<Self, Unsolved> {
         let (floors, slopes, classes) = (self.floors, self.floors.len(), rows.classes());
 
         let centre = Array1::from_shape_fn(slopes + classes, |i| f64::from(i == 0));
@@ -121,9 +126,10 @@ impl Scaling {
             let spread = fit.spread;
             let ridge = Array1::from_shape_fn(slopes + classes, |i| if i < slopes { 1.0 } else { 1.0 / spread });
             let penalty = |fit: &Self| ridge.dot(&(&fit.parameters - &centre).pow2()) / 2.0;
-            let (gradient, hessian) = derivatives(&posteriors, floors, rows, spread);
+            let (gradient, hessian) = derivatives(&posteriors, floors, rows, spread)?;
             let gradient = gradient + &ridge * &(&fit.parameters - &centre);
-            let ((step, trace), level) = (hessian.solve(&gradient), loss(&posteriors, rows) + penalty(&fit));
+            let (step, trace) = hessian.solve(&gradient)?;
+            let level = loss(&posteriors, rows) + penalty(&fit);
             drop(posteriors);
 
             let trials = (0..30).map(|halvings| Self {
@@ -149,7 +155,7 @@ impl Scaling {
                 }
             }
         }
-        fit
+        Ok(fit)
     }
 }
 
@@ -165,7 +171,7 @@ struct Hessian {
 
 impl Hessian {
     /// The Newton step, and the trace of the inverse's block of biases, through the Schur complement.
-    fn solve(&self, gradient: &Array1<f64>) -> (Array1<f64>, f64) {
+    fn solve(&self, gradient: &Array1<f64>) -> Result<(Array1<f64>, f64), Unsolved> {
         let (of_slopes, of_biases) = gradient.view().split_at(Axis(0), self.slopes.nrows());
         let (reach, free, trace) = match &self.coupled {
             Some(inverse) => (inverse.dot(&self.cross), inverse.dot(&of_biases), inverse.diag().sum()),
@@ -175,15 +181,20 @@ impl Hessian {
                 self.alone.recip().sum(),
             ),
         };
-        let inverse = Cholesky::new(&(&self.slopes - &self.cross.t().dot(&reach))).inverse();
+        let inverse = Cholesky::new(&(&self.slopes - &self.cross.t().dot(&reach)))?.inverse()?;
         let slopes = inverse.dot(&(&of_slopes - &reach.t().dot(&of_biases)));
         let biases = free - reach.dot(&slopes);
-        (slopes.into_iter().chain(biases).collect(), trace + (inverse * reach.t().dot(&reach)).sum())
+        Ok((slopes.into_iter().chain(biases).collect(), trace + (inverse * reach.t().dot(&reach)).sum()))
     }
 }
 
 /// The gradient of the log loss, and its Hessian with a prior of this `spread` on the biases and of 1 on the slopes.
-fn derivatives(posteriors: &Array2<f64>, floors: &[f64], rows: &Labelled, spread: f64) -> (Array1<f64>, Hessian) {
+fn derivatives(
+    posteriors: &Array2<f64>,
+    floors: &[f64],
+    rows: &Labelled,
+    spread: f64,
+) -> Result<(Array1<f64>, Hessian), Unsolved> {
     let (slopes, classes, weights) = (floors.len(), rows.classes(), slice(&rows.weights));
     let (mut logs, mut means) = (Array2::zeros((slopes, rows.rows())), Array2::zeros((slopes, rows.rows())));
     let (mut square, mut cross) = (Array2::eye(slopes), Array2::zeros((classes, slopes)));
@@ -206,8 +217,9 @@ fn derivatives(posteriors: &Array2<f64>, floors: &[f64], rows: &Labelled, spread
     }
     let mass = weigh(posteriors, &rows.weights);
     let coupled = (classes <= COUPLED).then(|| {
-        Cholesky::new(&(Array2::from_diag(&(&mass + 1.0 / spread)) - gram(posteriors, &rows.weights))).inverse()
+        Cholesky::new(&(Array2::from_diag(&(&mass + 1.0 / spread)) - gram(posteriors, &rows.weights)))?.inverse()
     });
+    let coupled = coupled.transpose()?;
     let gradient = (weigh(&means, &rows.weights) - labelled).into_iter().chain(mass - rows.totals()).collect();
-    (gradient, Hessian { slopes: square - gram(&means, &rows.weights), cross, coupled, alone })
+    Ok((gradient, Hessian { slopes: square - gram(&means, &rows.weights), cross, coupled, alone }))
 }

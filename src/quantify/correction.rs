@@ -10,6 +10,7 @@ use super::bins::Bins;
 use super::labelled::{Labelled, kish};
 use super::sld::{Likeliest, Likelihood};
 use super::unmix::{Statistic, loads};
+use crate::numeric::Unsolved;
 use crate::numeric::kernels::{gram, mix, weigh};
 use crate::numeric::linear::{Cholesky, outer};
 use crate::numeric::simplex::minimise;
@@ -118,10 +119,11 @@ impl Corrector {
         }
     }
 
-    pub fn correct(&self, window: &Window) -> Correction {
+    pub fn correct(&self, window: &Window) -> Result<Correction, Unsolved> {
         let (events, classes) = (window.weights.sum(), self.prior.len() as f64);
         let resolution = 1.0 / events + if self.size > 0.0 { 1.0 / self.size } else { 0.0 };
-        let likeliest = Likelihood { rows: &window.rows, weights: window.weights, prior: &self.prior }.maximise(None);
+        let likeliest =
+            Likelihood { rows: &window.rows, weights: window.weights, prior: &self.prior }.maximise(None).checked()?;
         let blend = Blend::new(self, window, &likeliest.shares);
 
         // Posteriors moved to the answer are the most informative statistic. The pivot stays a noise's
@@ -130,49 +132,49 @@ impl Corrector {
         let loads = loads(&likeliest.shares, events, &self.counts);
         let (means, second, observed) = blend.moments(&pivot, &loads);
         let (corrected, covariance) =
-            Statistic { means: &means, observed: &observed }.unmix(second, &loads, &likeliest.shares, &self.counts);
+            Statistic { means: &means, observed: &observed }.unmix(second, &loads, &likeliest.shares, &self.counts)?;
 
         let plain = weigh(&window.rows, window.weights) / events;
-        Correction {
+        Ok(Correction {
             events,
             own: 1.0 / (1.0 + events * (likeliest.shares.pow2() / &self.counts).sum()),
-            misfit: self.misfit(window, &blend, &corrected),
-            moved: self.moved(window, &plain),
+            misfit: self.misfit(window, &blend, &corrected)?,
+            moved: self.moved(window, &plain)?,
             plain,
             likeliest,
             corrected,
             covariance,
             resolution,
-        }
+        })
     }
 
     /// The window's histogram against the best mix of the classes' histograms.
-    fn misfit(&self, window: &Window, blend: &Blend, shares: &Array1<f64>) -> f64 {
+    fn misfit(&self, window: &Window, blend: &Blend, shares: &Array1<f64>) -> Result<f64, Unsolved> {
         if self.bins.count() <= shares.len() {
-            return 0.0;
+            return Ok(0.0);
         }
         let (events, model) = (window.weights.sum(), blend.histograms());
         let seen = self.bins.histogram(&window.bins, window.weights) / events;
         let variance = ((mix(&model, shares.view()) + &seen) / 2.0 + 1e-6) / events
             + mix(&model, (shares.pow2() / &self.counts).view());
         let precision = variance.recip();
-        let residual =
-            &seen - &mix(&model, minimise(&gram(&model, &precision), &weigh(&model, &(&seen * &precision))).view());
+        let nearest = minimise(&gram(&model, &precision), &weigh(&model, &(&seen * &precision)))?;
+        let residual = &seen - &mix(&model, nearest.view());
         let freedom = (seen.len() - shares.len()) as f64;
-        (residual.pow2().dot(&precision) / freedom - 1.0 - 3.0 * (2.0 / freedom).sqrt()).max(0.0)
+        Ok((residual.pow2().dot(&precision) / freedom - 1.0 - 3.0 * (2.0 / freedom).sqrt()).max(0.0))
     }
 
     /// A two-sample test of the mean posterior, in all classes at once or in any one.
-    fn moved(&self, window: &Window, plain: &Array1<f64>) -> f64 {
+    fn moved(&self, window: &Window, plain: &Array1<f64>) -> Result<f64, Unsolved> {
         let (events, classes) = (window.weights.sum(), plain.len() as f64);
         let (mean, change) = ((plain * events + &self.prior * self.size) / (events + self.size), plain - &self.prior);
         let pooled = (&self.second + &gram(&window.rows, window.weights)) / (events + self.size)
             - outer(mean.view(), mean.view());
         // Posteriors sum to 1. The constant fills that direction, in which there is no change to test.
         let chance = (&pooled + &(Array2::<f64>::eye(plain.len()) * 1e-12)) * (1.0 / events + 1.0 / self.prior_size);
-        let together = change.dot(&Cholesky::new(&(&chance + chance.diag().sum())).solve(&change)) / (classes - 1.0);
+        let together = change.dot(&Cholesky::new(&(&chance + chance.diag().sum()))?.solve(&change)?) / (classes - 1.0);
         let alone = (change.pow2() / chance.diag()).fold(0.0, |top: f64, &x| top.max(x)) / (4.0 * classes.ln());
-        together.max(alone)
+        Ok(together.max(alone))
     }
 
     /// The variance of a class's posterior, over that of its label.

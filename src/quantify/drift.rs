@@ -14,6 +14,7 @@ use super::correction::Correction;
 use super::labelled::{Labelled, kish};
 use crate::model::reference::Reference;
 use crate::model::series::{MISSING, Series};
+use crate::numeric::Unsolved;
 
 /// At most this many stretches are replayed, each of at most this many rows.
 const STRETCHES: usize = 32;
@@ -123,9 +124,12 @@ impl<'a> Strata<'a> {
 pub struct Drifts(Arc<BTreeMap<Series, Drift>>);
 
 impl Drifts {
-    pub fn learn(strata: &Strata, correct: impl Fn(&Series, &Labelled) -> Correction + Sync) -> Self {
+    pub fn learn(
+        strata: &Strata,
+        correct: impl Fn(&Series, &Labelled) -> Result<Correction, Unsolved> + Sync,
+    ) -> Result<Self, Unsolved> {
         let Strata { reference, timed, .. } = *strata;
-        let replay = |series: &Series, rows: &[usize], shortest: usize| -> Vec<Drift> {
+        let replay = |series: &Series, rows: &[usize], shortest: usize| -> Result<Vec<Drift>, Unsolved> {
             let effective = kish(rows.iter().map(|&row| reference.weight(row))) as usize;
             let count = (effective / shortest.max(4 * reference.classes())).min(STRETCHES);
             let stretch = |number: usize| {
@@ -137,21 +141,23 @@ impl Drifts {
                 };
                 let step = if timed { 1 } else { count } * (rows.len() / count).div_ceil(STRETCH_ROWS);
                 let stretch = Labelled::of(reference, rows[from..to].iter().step_by(step).copied()).into_window();
-                Drift::of(&stretch, &correct(series, &stretch))
+                Ok(Drift::of(&stretch, &correct(series, &stretch)?))
             };
             (0..count).into_par_iter().map(stretch).collect()
         };
 
-        let whole = timed
-            .then(|| replay(&Series::All, &strata.all, 100))
-            .filter(|stretches| stretches.len() >= 8)
-            .and_then(|all| Drift::mean(&all, None));
-        let segments = strata.segments.iter().filter_map(|(series, rows)| {
+        let stretches = if timed { replay(&Series::All, &strata.all, 100)? } else { Vec::new() };
+        let whole = if stretches.len() >= 8 { Drift::mean(&stretches, None) } else { None };
+        let mut drifts = BTreeMap::new();
+        for (series, rows) in &strata.segments {
+            let Some(drift) = Drift::mean(&replay(series, rows, 50)?, whole.as_ref()) else { continue };
             // Without times, stretches say nothing of how far shares move, so a segment must prove its lean.
-            let drift = Drift::mean(&replay(series, rows, 50), whole.as_ref())?;
-            (drift.proven || whole.is_some()).then(|| (series.clone(), drift))
-        });
-        Self(Arc::new(segments.chain(whole.clone().map(|drift| (Series::All, drift))).collect()))
+            if drift.proven || whole.is_some() {
+                drifts.insert(series.clone(), drift);
+            }
+        }
+        drifts.extend(whole.map(|drift| (Series::All, drift)));
+        Ok(Self(Arc::new(drifts)))
     }
 
     /// A segment that the reference does not have drifts as the whole stream does.

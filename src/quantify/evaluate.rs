@@ -8,6 +8,7 @@ use rand::seq::SliceRandom;
 use rayon::prelude::*;
 use serde::Serialize;
 
+use super::labelled::relative;
 use super::models::{Circumstances, Models};
 use super::sampling::{Random, Urns, seeded, summarise, true_shares, uniform_shares};
 use super::scoring::{Brier, Errors, Point, reliability};
@@ -132,9 +133,11 @@ impl Experiment {
         let briers = |which: usize| Brier::mean(trials.iter().filter_map(|trial| Some(trial.2?[which])));
         let shown: Vec<_> = (0..test.rows()).step_by((test.rows() * test.classes()).div_ceil(1 << 18).max(1)).collect();
         let lone = (test.classes() == 2 && !multilabel).then_some(positive);
+        let weights = relative((0..test.rows()).map(|row| test.weight(row)));
+        let mean_weight = weights.sum() / test.rows() as f64;
         let [raw, calibrated] = raw_and_adjusted(&shown, &usual).map(|scores| {
             let rows = scores.chunks(test.classes()).zip(&shown);
-            reliability(rows.map(|(scores, &row)| (scores, test.labels(row), test.weight(row))), lone)
+            reliability(rows.map(|(scores, &row)| (scores, test.labels(row), weights[row] / mean_weight)), lone)
         });
         Evaluation {
             methods: trials

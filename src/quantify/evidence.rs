@@ -5,11 +5,12 @@ use std::sync::Arc;
 use ndarray::{Array1, Array2, Axis, concatenate};
 
 use super::correction::Corrector;
-use super::quantifier::Quantifier;
+use super::quantifier::{Quantifier, check};
 use super::sld::Likelihood;
 use crate::model::series::Series;
 use crate::model::settings::Method;
 use crate::numeric::linear::covariance_on_simplex;
+use crate::numeric::{Unsolved, finite};
 use crate::summary::Observation;
 
 /// What the trackers need to know of a reference.
@@ -53,11 +54,13 @@ pub struct Evidence {
 }
 
 impl Evidence {
-    /// `None` if there are no parts.
-    pub(super) fn of(parts: &[(&Arc<str>, &Quantifier, &Observation)], series: &Series) -> Option<Self> {
-        let (events, classes) = (parts.iter().map(|part| part.2.events).sum::<f64>(), parts.first()?.2.means.len());
+    /// Needs parts. Every number in the result is finite.
+    pub(super) fn of(parts: &[(&Arc<str>, &Quantifier, &Observation)], series: &Series) -> Result<Self, Unsolved> {
+        let events: f64 = parts.iter().map(|part| part.2.events).sum();
+        let classes = parts[0].2.means.len();
         let (mut ratios, mut lenses, mut lean) = (Vec::new(), Vec::new(), None);
         for &(reference, quantifier, observation) in parts {
+            check(observation)?;
             let window = quantifier.window(&observation.scores, &observation.weights);
             let rows = if observation.sampled { observation.weights.len() as f64 } else { observation.events };
             let histogram = quantifier.histogram(&window) * (rows / observation.events);
@@ -69,16 +72,16 @@ impl Evidence {
             });
             ratios.push(window.rows * quantifier.prior().recip().insert_axis(Axis(1)));
             if quantifier.has_drift(series) && observation.events >= 25.0 {
-                let answer = quantifier.answer(observation, series);
+                let answer = quantifier.answer(observation, series)?;
                 let part = (answer.belief.shares - &answer.methods[&Method::Sld]) * (observation.events / events);
                 lean = Some(lean.map_or(part.clone(), |lean: Array1<f64>| lean + part));
             }
         }
         let weights: Array1<f64> = parts.iter().flat_map(|part| part.2.weights.iter().copied()).collect();
         let ratios = match ratios.len() {
-            1 => ratios.pop()?,
+            1 => ratios.remove(0),
             _ => concatenate(Axis(1), &ratios.iter().map(|each| each.view()).collect::<Vec<_>>())
-                .ok()?
+                .expect("every version has the same classes")
                 .as_standard_layout()
                 .into_owned(),
         };
@@ -86,13 +89,14 @@ impl Evidence {
         // A sample says no more than its rows do, however many events they stand for.
         let events = if parts.iter().any(|part| part.2.sampled) { events.min(weights.len() as f64) } else { events };
         let weights = &weights * (events / weights.sum());
+        finite(ratios.iter().chain(&weights))?;
         let likeliest = (events >= 25.0 && events >= 10.0 * classes as f64).then(|| {
             let likelihood = Likelihood { rows: &ratios, weights: &weights, prior: &Array1::ones(classes) };
-            let shares = likelihood.maximise(None).shares;
+            let shares = likelihood.maximise(None).checked()?.shares;
             let covariance =
-                covariance_on_simplex(&(likelihood.information(&shares) + Array2::<f64>::eye(classes) * 1e-9));
-            (shares, covariance.diag().mapv(|variance| variance.max(1e-12)))
+                covariance_on_simplex(&(likelihood.information(&shares) + Array2::<f64>::eye(classes) * 1e-9))?;
+            Ok((shares, covariance.diag().mapv(|variance| variance.max(1e-12))))
         });
-        Some(Self { events, ratios, weights, likeliest, lean, lenses })
+        Ok(Self { events, ratios, weights, likeliest: likeliest.transpose()?, lean, lenses })
     }
 }

@@ -8,22 +8,22 @@ use ndarray::{Array1, Array2, array};
 use rayon::prelude::*;
 
 use super::adjust::Hits;
-use super::audit::Sample;
+use super::audit::{Sample, is_sound};
 use super::auto::Belief;
 use super::evidence::Evidence;
 use super::multilabel::Regression;
-use super::quantifier::{Answer, Quantifier};
+use super::quantifier::{Answer, Quantifier, check};
 use super::selection::SelectionTest;
 use super::stated::Stated;
 use super::vetting::vet;
 use crate::mistake;
 use crate::model::classes::Classes;
 use crate::model::mistake::Mistake;
-use crate::model::record::{Bounded, Estimate, Flag};
+use crate::model::record::{Bounded, Estimate, Flag, Quality};
 use crate::model::reference::{Reference, short_hash};
 use crate::model::series::Series;
 use crate::model::settings::{Method, Monitor, Task};
-use crate::numeric::deviate;
+use crate::numeric::{Unsolved, deviate, finite};
 use crate::summary::{AuditRow, Total};
 
 /// What is known of one model version.
@@ -93,8 +93,9 @@ impl Model {
             true => Quantifier::fit(&reference.binary(label), estimation, prior_of(label), &columns),
             false => Quantifier::fit(&reference, estimation, prior_of(label), &columns),
         };
-        let quantifiers: Vec<_> = (0..problems).into_par_iter().map(fit).collect();
-        let regression = multilabel.then(|| Regression::fit(&reference, &quantifiers)).flatten();
+        let unfit = |why: Unsolved| mistake!("the reference cannot be fitted, as {why}; check its scores and weights");
+        let quantifiers: Vec<_> = (0..problems).into_par_iter().map(fit).collect::<Result<_, _>>().map_err(unfit)?;
+        let regression = if multilabel { Regression::fit(&reference, &quantifiers).map_err(unfit)? } else { None };
         Ok(Self {
             hash: reference.hash().into(),
             quantifiers,
@@ -122,8 +123,9 @@ impl Circumstances<'_> {
 struct Part {
     belief: Belief,
     methods: BTreeMap<Method, Array1<f64>>,
-    weights: Array1<f64>,
-    hits: Hits,
+    /// These two are `None` where the solvers failed.
+    weights: Option<Array1<f64>>,
+    hits: Option<Hits>,
     /// The variance of the mean grade, over that which the shares' own variances would give.
     grade_variance: f64,
     /// Whether the events could be of any class.
@@ -208,6 +210,7 @@ impl Models {
     ///
     /// Events of a version with no reference could be of any class, as far as the interval goes. For the
     /// estimate they are taken to be like the others, or where there are hardly any, read by the newest.
+    /// Events for which the solvers fail count at their mean scores, and could be of any class too.
     pub fn estimate(&self, totals: &[(&str, &Total)], circumstances: &Circumstances) -> Estimate {
         let events = |known_only: bool| {
             totals
@@ -225,7 +228,7 @@ impl Models {
             .map(|(model, total)| {
                 (
                     total.events() as f64 / if read_all { all } else { known },
-                    self.part(model, total, circumstances.series),
+                    self.part(model, total, circumstances.series).unwrap_or_else(|_| self.unsolved_part(model, total)),
                 )
             })
             .collect();
@@ -246,7 +249,7 @@ impl Models {
             upper: pool(&|p| &p.belief.upper),
         };
         let (audited, mut flags) = (parts.iter().map(|(_, part)| part.audited).sum(), BTreeSet::new());
-        if audited == 0 && circumstances.excess.len() == belief.shares.len() {
+        if audited == 0 && circumstances.excess.len() == belief.shares.len() && finite(circumstances.excess).is_ok() {
             belief.widen(&circumstances.excess.to_vec().into(), self.deviate);
         }
         flags.extend(
@@ -266,16 +269,6 @@ impl Models {
         // Another method's interval is `auto`'s, stretched to hold it: its own noise says nothing of its bias.
         let headline = &methods[&self.method];
         belief.stretch(headline, headline);
-        let hits = Hits {
-            right: pool(&|part| &part.hits.right),
-            decided: pool(&|part| &part.hits.decided),
-            present: pool(&|part| &part.hits.present),
-        };
-        let mut quality = hits.quality();
-        if self.multilabel {
-            // The share of all label decisions that are right.
-            quality.accuracy = (1.0 - &hits.decided - &hits.present + &hits.right * 2.0).mean().unwrap_or(f64::NAN);
-        }
         let largest = &parts.iter().max_by(|a, b| a.0.total_cmp(&b.0)).expect("there is a part").1;
         let unknown: f64 = parts.iter().filter(|(_, part)| part.is_unknown).map(|(share, _)| share).sum();
         let unknown = 1.0 - (1.0 - unknown) * known / all;
@@ -287,13 +280,31 @@ impl Models {
             prevalence: headline.to_vec(),
             lower: belief.lower.to_vec(),
             upper: belief.upper.to_vec(),
-            weights: Some(largest.weights.to_vec()),
-            quality: Some(quality),
+            weights: largest.weights.as_ref().map(|weights| weights.to_vec()),
+            quality: self.quality(&parts),
             from_events: largest.own,
             methods: methods.into_iter().map(|(method, shares)| (method, shares.to_vec())).collect(),
             flags,
             audited,
         }
+    }
+
+    /// The classifier's quality over the parts, each with its share of the events.
+    fn quality(&self, parts: &[(f64, Part)]) -> Option<Quality> {
+        let none = Array1::zeros(parts[0].1.belief.shares.len());
+        let mut hits = Hits { right: none.clone(), decided: none.clone(), present: none };
+        for (share, part) in parts {
+            let own = part.hits.as_ref()?;
+            hits.right.scaled_add(*share, &own.right);
+            hits.decided.scaled_add(*share, &own.decided);
+            hits.present.scaled_add(*share, &own.present);
+        }
+        let mut quality = hits.quality();
+        if self.multilabel {
+            // The share of all label decisions that are right.
+            quality.accuracy = (1.0 - &hits.decided - &hits.present + &hits.right * 2.0).mean()?;
+        }
+        Some(quality)
     }
 
     fn mean_grade(
@@ -312,11 +323,16 @@ impl Models {
         Bounded { value, lower: lower.max(least).min(value), upper: upper.min(most).max(value) }
     }
 
-    fn part(&self, model: &Model, total: &Total, series: &Series) -> Part {
-        let (observations, audits) = (total.observe(), total.audits());
+    fn part(&self, model: &Model, total: &Total, series: &Series) -> Result<Part, Unsolved> {
+        let observations = total.observe();
+        let mut audits = total.audits();
+        audits.retain(|row| is_sound(row));
         let quantifiers: Vec<_> = model.quantifiers.iter().map(|quantifier| quantifier.of(series)).collect();
-        let mut answers: Vec<Answer> =
-            quantifiers.iter().zip(&observations).map(|(quantifier, each)| quantifier.answer(each, series)).collect();
+        let mut answers: Vec<Answer> = quantifiers
+            .iter()
+            .zip(&observations)
+            .map(|(quantifier, each)| quantifier.answer(each, series))
+            .collect::<Result<_, _>>()?;
         let mut flags: BTreeSet<Flag> = answers.iter().flat_map(|answer| answer.flags.iter().copied()).collect();
 
         if let Some(regression) = &model.regression {
@@ -355,7 +371,7 @@ impl Models {
             } else {
                 for (label, answer) in answers.iter_mut().enumerate() {
                     answer.belief =
-                        samples[label].revise(answer, quantifiers[label], &observations[label], self.deviate);
+                        samples[label].revise(answer, quantifiers[label], &observations[label], self.deviate)?;
                     answer.weights = quantifiers[label].weights(&answer.belief.shares);
                 }
             }
@@ -363,24 +379,26 @@ impl Models {
 
         let gather = |of: &dyn Fn(&Answer) -> &Array1<f64>| self.gather(answers.iter().map(of));
         let covariance = &answers[0].covariance;
-        Part {
-            belief: self.belief(&answers),
+        let belief = self.belief(&answers);
+        finite([&belief.shares, &belief.variance, &belief.lower, &belief.upper].into_iter().flatten())?;
+        Ok(Part {
+            belief,
             methods: answers[0]
                 .methods
                 .keys()
                 .map(|method| (*method, gather(&|answer| &answer.methods[method])))
                 .collect(),
             // A label's weight multiplies its odds.
-            weights: if self.multilabel {
+            weights: Some(if self.multilabel {
                 answers.iter().map(|answer| answer.weights[1] / answer.weights[0]).collect()
             } else {
                 answers[0].weights.clone()
-            },
-            hits: Hits {
+            }),
+            hits: Some(Hits {
                 right: gather(&|a| &a.hits.right),
                 decided: gather(&|a| &a.hits.decided),
                 present: gather(&|a| &a.hits.present),
-            },
+            }),
             grade_variance: self
                 .grades
                 .as_ref()
@@ -389,6 +407,32 @@ impl Models {
             own: answers.iter().map(|answer| answer.own).sum::<f64>() / answers.len() as f64,
             flags,
             audited,
+        })
+    }
+
+    /// What is known without a solver: the exact counts and mean scores, and nothing of the truth.
+    fn unsolved_part(&self, model: &Model, total: &Total) -> Part {
+        let observations = total.observe();
+        let decided = self.gather(observations.iter().map(|each| &each.decided));
+        // A score that was no number spoils the sums, but not the counts.
+        let shares = observations.iter().map(|each| if check(each).is_ok() { &each.means } else { &each.decided });
+        let shares = self.gather(shares);
+
+        let methods = model.quantifiers[0].methods().into_iter();
+        let mut methods: BTreeMap<_, _> = methods.map(|method| (method, shares.clone())).collect();
+        methods.insert(Method::Cc, decided);
+        let mut belief = Belief::normal(shares, Array1::zeros(methods[&Method::Cc].len()), self.deviate);
+        belief.allow_unknown(1.0, self.deviate);
+        Part {
+            belief,
+            methods,
+            weights: None,
+            hits: None,
+            grade_variance: 0.0,
+            is_unknown: true,
+            own: 0.0,
+            flags: BTreeSet::from([Flag::NotConverged]),
+            audited: 0,
         }
     }
 
@@ -411,18 +455,22 @@ impl Models {
         }
     }
 
-    /// What a pane's events say to the trackers, for each single-label problem. Empty if no version is known.
+    /// What a pane's events say to the trackers, for each single-label problem. Empty if no version is known,
+    /// or the solvers fail.
     pub fn evidence(&self, totals: &[(&str, Total)], series: &Series) -> Vec<Evidence> {
         let known = totals.iter().filter(|(_, total)| total.events() > 0);
         let observed: Vec<_> =
             known.filter_map(|(version, total)| Some((self.of(version)?, total.observe()))).collect();
+        if observed.is_empty() {
+            return Vec::new();
+        }
         let of_problem = |problem: usize| {
             let parts = observed.iter().map(|(model, observations)| {
                 (&model.hash, model.quantifiers[problem].of(series), &observations[problem])
             });
             Evidence::of(&parts.collect::<Vec<_>>(), series)
         };
-        (0..self.newest().quantifiers.len()).filter_map(of_problem).collect()
+        (0..self.newest().quantifiers.len()).map(of_problem).collect::<Result<_, _>>().unwrap_or_default()
     }
 
     /// Events' scores, calibrated and moved to these shares: those of each event in turn.
@@ -441,7 +489,8 @@ impl Models {
     }
 
     /// Runs the estimator on labelled events of known versions. Returns its error, and the variance that
-    /// its intervals must lack if the error is more than two of their standard errors.
+    /// its intervals must lack if the error is more than two of their standard errors. Both are empty if
+    /// the solvers fail.
     pub(super) fn trial(&self, rows: &[&(Arc<str>, AuditRow)]) -> (Vec<f64>, Vec<f64>) {
         let by_version = rows
             .iter()
@@ -449,18 +498,20 @@ impl Models {
             .into_group_map()
             .into_iter()
             .sorted_by_key(|group| group.0);
-        let trials = by_version.filter_map(|(version, own)| {
+        let trials = by_version.map(|(version, own)| {
             let each = self.of(version)?.quantifiers.iter().enumerate();
             let trials: Vec<_> = each
                 .map(|(label, quantifier)| Sample::of(&own, self.multilabel.then_some(label)).trial(quantifier))
-                .collect();
+                .collect::<Result<_, _>>()
+                .ok()?;
             let share = own.len() as f64 / rows.len() as f64;
             Some((
                 self.gather(trials.iter().map(|trial| &trial.0)) * share,
                 self.gather(trials.iter().map(|trial| &trial.1)) * share * share,
             ))
         });
-        let (error, variance) = trials.reduce(|a, b| (a.0 + b.0, a.1 + b.1)).unwrap_or_default();
+        let trials = trials.collect::<Option<Vec<_>>>().unwrap_or_default();
+        let (error, variance) = trials.into_iter().reduce(|a, b| (a.0 + b.0, a.1 + b.1)).unwrap_or_default();
         let excess = error
             .iter()
             .zip(variance)

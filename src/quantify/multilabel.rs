@@ -13,6 +13,7 @@ use super::quantifier::Quantifier;
 use super::sampling::{Urns, seeded, summarise, true_shares};
 use crate::model::reference::Reference;
 use crate::model::series::Series;
+use crate::numeric::Unsolved;
 use crate::numeric::linear::Cholesky;
 use crate::summary::{Shape, Total};
 
@@ -40,10 +41,11 @@ pub struct Regression {
 }
 
 impl Regression {
-    pub fn fit(reference: &Reference, quantifiers: &[Quantifier]) -> Option<Self> {
+    /// `None` with too many labels or too few rows.
+    pub fn fit(reference: &Reference, quantifiers: &[Quantifier]) -> Result<Option<Self>, Unsolved> {
         let (labels, rows) = (quantifiers.len(), reference.rows());
         if labels > LABELS || rows < 20 * labels {
-            return None;
+            return Ok(None);
         }
         let weights = relative((0..rows).map(|row| reference.weight(row)));
         let means = (0..labels)
@@ -53,27 +55,29 @@ impl Regression {
         let samples = |half: usize, size: usize| {
             let urns: Vec<_> =
                 (0..labels).map(|label| Urns::by_label(reference, (half..rows).step_by(2), label)).collect();
-            let sample = |number: usize| {
+            let draw = |number: usize| {
                 let mut random = seeded((2 * (number + size * rows) + half) as u64);
                 let share = random.random::<f64>().powi(1 + (number / labels % 2) as i32);
-                let drawn = urns[number % labels].draw(&[1.0 - share, share], size, &mut random);
-                let summary =
-                    summarise(reference, Shape::Labels(labels), Some(&drawn).filter(|drawn| !drawn.is_empty())?);
-                let observations = Total::of(Shape::Labels(labels), &summary).observe();
-                let answers = quantifiers
-                    .iter()
-                    .zip(&observations)
-                    .map(|(quantifier, each)| quantifier.answer(each, &Series::All));
-                let estimates: Array1<f64> = answers.map(|answer| answer.belief.shares[1]).collect();
-                let features = features(&estimates, &observations.iter().map(|each| each.means[1]).collect(), &centre);
-                Some((features, Array1::from(true_shares(reference, &drawn)) - estimates))
+                urns[number % labels].draw(&[1.0 - share, share], size, &mut random)
             };
-            let drawn: Vec<_> = (0..(12 * labels).max(200)).into_par_iter().filter_map(sample).collect();
+            let features_and_errors = |drawn: Vec<usize>| {
+                let summary = summarise(reference, Shape::Labels(labels), &drawn);
+                let observations = Total::of(Shape::Labels(labels), &summary).observe();
+                let mut estimates = Array1::zeros(labels);
+                for (label, observation) in observations.iter().enumerate() {
+                    estimates[label] = quantifiers[label].answer(observation, &Series::All)?.belief.shares[1];
+                }
+                let features = features(&estimates, &observations.iter().map(|each| each.means[1]).collect(), &centre);
+                Ok((features, Array1::from(true_shares(reference, &drawn)) - estimates))
+            };
+            let drawn = (0..(12 * labels).max(200)).into_par_iter().map(draw).filter(|drawn| !drawn.is_empty());
+            let drawn: Vec<_> = drawn.map(features_and_errors).collect::<Result<_, Unsolved>>()?;
             let features = Array2::from_shape_fn((drawn.len(), 2 * labels), |(i, j)| drawn[i].0[j]);
-            (features, Array2::from_shape_fn((drawn.len(), labels), |(i, j)| drawn[i].1[j]))
+            Ok((features, Array2::from_shape_fn((drawn.len(), labels), |(i, j)| drawn[i].1[j])))
         };
-        let fits = SIZES.iter().map(|&size| Fit::new([samples(0, size), samples(1, size)])).collect();
-        Some(Self { centre, fits })
+        let fits = SIZES.iter().map(|&size| Fit::new([samples(0, size)?, samples(1, size)?]));
+        let fits = fits.collect::<Result<_, _>>()?;
+        Ok(Some(Self { centre, fits }))
     }
 
     /// Corrects each label's estimate by the others'. An interval grows to hold both answers.
@@ -97,26 +101,28 @@ fn features(estimates: &Array1<f64>, means: &Array1<f64>, centre: &Array1<f64>) 
 
 impl Fit {
     /// Each half of the reference gives samples to fit on, and judges the other half's fit.
-    fn new(halves: [(Array2<f64>, Array2<f64>); 2]) -> Self {
+    fn new(halves: [(Array2<f64>, Array2<f64>); 2]) -> Result<Self, Unsolved> {
         let ridged = |ridge: f64| {
-            let slopes = halves.each_ref().map(|(x, y)| {
+            let [first, second] = halves.each_ref().map(|(x, y)| {
                 let normal = x.t().dot(x) + Array2::<f64>::eye(x.ncols()) * (ridge * x.nrows() as f64);
-                Cholesky::new(&normal).solve_many(&x.t().dot(y))
+                Cholesky::new(&normal)?.solve_many(&x.t().dot(y))
             });
+            let slopes = [first?, second?];
             let left = |slopes: &Array2<f64>, (x, y): &(Array2<f64>, Array2<f64>)| mean_square(&(y - &x.dot(slopes)));
-            Self {
+            Ok(Self {
                 variance: (left(&slopes[0], &halves[1]) + left(&slopes[1], &halves[0])) / 2.0,
                 slopes: (&slopes[0] + &slopes[1]) / 2.0,
-            }
+            })
         };
-        let fits = [1e-6, 1e-5, 1e-4, 1e-3].map(ridged).into_iter();
-        let mut best = fits.min_by(|a, b| a.variance.sum().total_cmp(&b.variance.sum())).expect("there are ridges");
+        let fits = [1e-6, 1e-5, 1e-4, 1e-3].map(ridged).into_iter().collect::<Result<Vec<_>, Unsolved>>()?;
+        let mut best =
+            fits.into_iter().min_by(|a, b| a.variance.sum().total_cmp(&b.variance.sum())).expect("there are ridges");
         let before = (mean_square(&halves[0].1) + mean_square(&halves[1].1)) / 2.0;
         for label in (0..before.len()).filter(|&label| best.variance[label] > GAIN * before[label]).collect::<Vec<_>>()
         {
             best.slopes.column_mut(label).fill(0.0);
         }
-        best
+        Ok(best)
     }
 }
 

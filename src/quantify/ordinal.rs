@@ -3,6 +3,7 @@
 
 use ndarray::{Array1, Array2};
 
+use crate::numeric::Unsolved;
 use crate::numeric::linear::eigen;
 use crate::numeric::simplex::{normalised, project};
 
@@ -44,15 +45,15 @@ impl Smoother {
     }
 
     /// The shares under the penalty. With `covariance` from the window's events alone, it fades as they grow.
-    pub fn smooth(&self, shares: &Array1<f64>, covariance: &Array2<f64>) -> Array1<f64> {
+    pub fn smooth(&self, shares: &Array1<f64>, covariance: &Array2<f64>) -> Result<Array1<f64>, Unsolved> {
         let across = covariance.dot(&self.differences.t());
-        let Some((noise, axes)) = eigen(&self.differences.dot(&across)) else { return shares.clone() };
+        let (noise, axes) = eigen(&self.differences.dot(&across))?;
         let (noise, curvature) = (noise.mapv(|noise| noise.max(0.0)), axes.t().dot(&self.differences.dot(shares)));
         let evidence = |&(variance, prior): &(f64, f64)| {
             prior - (curvature.pow2() / (&noise + variance) + (&noise + variance).ln()).sum() / 2.0
         };
         let evidence: Array1<f64> = self.strengths.iter().map(evidence).collect();
-        let weights = normalised((&evidence - evidence.fold(f64::MIN, |top, &x| top.max(x))).exp());
+        let weights = normalised((&evidence - evidence.fold(f64::MIN, |top, &x| top.max(x))).exp())?;
         let pulls = self
             .strengths
             .iter()

@@ -22,9 +22,9 @@ use crate::model::record::Flag;
 use crate::model::reference::Reference;
 use crate::model::series::Series;
 use crate::model::settings::{Calibrate, Estimation, Method, Task};
-use crate::numeric::deviate;
 use crate::numeric::kernels::gram;
-use crate::numeric::simplex::minimise;
+use crate::numeric::simplex::{minimise, project};
+use crate::numeric::{Unsolved, deviate, finite};
 use crate::summary::Observation;
 
 /// Under this many events, or effective reference rows of a class, a window says so.
@@ -35,6 +35,12 @@ const AMPLE: f64 = 200.0;
 const LEAST_CLASS_WEIGHT: f64 = 0.01;
 /// A misfit beyond this is a `poor_fit`.
 const POOR_FIT: f64 = 0.5;
+
+/// Fails unless the mean scores are shares. They are not if a summary has taken in a score that is no number.
+pub(super) fn check(observation: &Observation) -> Result<(), Unsolved> {
+    let in_range = observation.means.iter().all(|mean| (-1e-9..=1.0 + 1e-9).contains(mean));
+    if in_range && (observation.means.sum() - 1.0).abs() < 1e-3 { Ok(()) } else { Err(Unsolved::NoShares) }
+}
 
 /// What the methods say of one observation.
 #[derive(Clone, Debug)]
@@ -67,7 +73,7 @@ impl Rates {
     }
 
     /// The least-squares solution on the simplex, with ½ pᵀRp added for a `penalty` R.
-    fn solve(&self, observed: &Array1<f64>, penalty: Option<&Array2<f64>>) -> Array1<f64> {
+    fn solve(&self, observed: &Array1<f64>, penalty: Option<&Array2<f64>>) -> Result<Array1<f64>, Unsolved> {
         let slope = self.means.t().dot(observed);
         penalty.map_or_else(
             || minimise(&self.normal, &slope),
@@ -127,10 +133,11 @@ impl Quantifier {
         estimation: &Estimation,
         training_prior: Option<Array1<f64>>,
         columns: &[String],
-    ) -> Self {
+    ) -> Result<Self, Unsolved> {
         let (classes, all) = (reference.classes(), Labelled::of(reference, 0..reference.rows()));
         let (within, shares) = (all.within(), all.totals() / all.weights.sum());
         let means = all.class_sums(&within);
+        finite(&means)?;
         let of_verdicts = are_verdicts(&all.scores);
         let confusion = if of_verdicts { means.clone() } else { all.decision_rates() };
 
@@ -140,7 +147,7 @@ impl Quantifier {
         let can_calibrate = calibrated && lightest >= LEAST_CLASS_WEIGHT;
         let calibration = match (of_verdicts, can_calibrate) {
             (true, _) => Calibration::Verdicts(Confusion::fit(&rows)),
-            (false, true) => Calibration::choose(&rows),
+            (false, true) => Calibration::choose(&rows)?,
             (false, false) => Calibration::None,
         };
         // A confusion matrix is the labelled rows themselves, so it adds nothing to them.
@@ -167,36 +174,37 @@ impl Quantifier {
         }
         let strata = Strata::of(reference, columns);
         let own = |(series, rows): &(Series, Vec<usize>)| {
-            Some((series.clone(), quantifier.fit_segment(reference, rows, trusted)?))
+            let segment = quantifier.fit_segment(reference, rows, trusted).transpose()?;
+            Some(segment.map(|segment| (series.clone(), segment)))
         };
-        let mut segments: BTreeMap<_, _> = strata.segments.par_iter().filter_map(own).collect();
+        let mut segments: BTreeMap<_, _> = strata.segments.par_iter().filter_map(own).collect::<Result<_, _>>()?;
         quantifier.drifts =
-            Drifts::learn(&strata, |series, rows| segments.get(series).unwrap_or(&quantifier).correct(rows));
+            Drifts::learn(&strata, |series, rows| segments.get(series).unwrap_or(&quantifier).correct(rows))?;
         segments.values_mut().for_each(|segment| segment.drifts = quantifier.drifts.clone());
-        Self { segments, ..quantifier }
+        Ok(Self { segments, ..quantifier })
     }
 
     /// A segment's own class distributions, if it has ample rows or the whole reference's misread them by more than
     /// chance. That is usual where the classifier knows the segment.
-    fn fit_segment(&self, reference: &Reference, rows: &[usize], trusted: bool) -> Option<Self> {
+    fn fit_segment(&self, reference: &Reference, rows: &[usize], trusted: bool) -> Result<Option<Self>, Unsolved> {
         let rows = Labelled::of(reference, rows.iter().copied()).bounded();
         let (counts, shares) = (rows.counts(), rows.totals() / rows.weights.sum());
         if counts.iter().any(|&count| count < FEW) {
-            return None;
+            return Ok(None);
         }
-        let read = self.correct(&rows.clone().into_window());
+        let read = self.correct(&rows.clone().into_window())?;
         let errors = (&read.corrected - &shares).pow2() / (&read.covariance.diag() * read.own + 1e-18);
         let by_chance =
             read.misfit == 0.0 && errors.iter().all(|&error| error < 4.0 + 2.0 * (shares.len() as f64 / 2.0).ln());
         if by_chance && counts.iter().any(|&count| count < AMPLE) {
-            return None;
+            return Ok(None);
         }
         let calibration = match &self.calibration {
             Calibration::Verdicts(_) => Calibration::Verdicts(Confusion::fit(&rows)),
             shared => shared.clone(),
         };
         let corrector = Corrector::new(rows, counts, |scores| calibration.apply(scores), trusted);
-        Some(Self {
+        Ok(Some(Self {
             profile: Profile::of(&corrector, shares),
             twins: corrector.twins(),
             corrector,
@@ -209,10 +217,10 @@ impl Quantifier {
             order: self.order.clone(),
             flags: self.flags.clone(),
             deviate: self.deviate,
-        })
+        }))
     }
 
-    fn correct(&self, rows: &Labelled) -> Correction {
+    fn correct(&self, rows: &Labelled) -> Result<Correction, Unsolved> {
         self.corrector.correct(&self.window(&rows.scores, &rows.weights))
     }
 
@@ -328,7 +336,8 @@ impl Quantifier {
     }
 
     /// Every method's answer for events of one series.
-    pub fn answer(&self, observation: &Observation, series: &Series) -> Answer {
+    pub fn answer(&self, observation: &Observation, series: &Series) -> Result<Answer, Unsolved> {
+        check(observation)?;
         match &self.calibration {
             Calibration::Verdicts(confusion) => self.answer_verdicts(confusion, observation, series),
             _ => self.answer_scores(observation, series),
@@ -337,11 +346,16 @@ impl Quantifier {
 
     /// Events with an outcome that the reference lacks say nothing: they are taken to be like the others
     /// for the estimate, and could be of any class for the interval.
-    fn answer_verdicts(&self, confusion: &Confusion, observation: &Observation, series: &Series) -> Answer {
+    fn answer_verdicts(
+        &self,
+        confusion: &Confusion,
+        observation: &Observation,
+        series: &Series,
+    ) -> Result<Answer, Unsolved> {
         let tally = Tally::of(observation);
         let informative = confusion.informative(&tally);
         let read = if informative.events() > 0.0 { &informative } else { &tally };
-        let mut answer = self.answer_scores(&read.observation(), series);
+        let mut answer = self.answer_scores(&read.observation(), series)?;
         answer.belief.allow_unknown(1.0 - informative.events() / tally.events(), self.deviate);
 
         answer.methods.insert(Method::Cc, tally.verdict_shares().unwrap_or_else(|| observation.means.clone()));
@@ -350,18 +364,19 @@ impl Quantifier {
         }
         answer.hits = tally.hits(confusion, &answer.weights);
         answer.calibrated = self.calibrate(&observation.scores);
-        answer
+        Ok(answer)
     }
 
-    fn answer_scores(&self, observation: &Observation, series: &Series) -> Answer {
+    fn answer_scores(&self, observation: &Observation, series: &Series) -> Result<Answer, Unsolved> {
         let window = self.window(&observation.scores, &observation.weights);
-        let correction = self.corrector.correct(&window);
+        let correction = self.corrector.correct(&window)?;
         let raw = |prior| Likelihood { rows: &observation.scores, weights: &observation.weights, prior };
         let likelihood = self.textbook.as_ref().map_or(Likelihood { rows: &window.rows, ..raw(self.prior()) }, raw);
-        let likeliest = if self.textbook.is_some() { likelihood.maximise(None) } else { correction.likeliest.clone() };
+        let likeliest =
+            if self.textbook.is_some() { likelihood.maximise(None).checked()? } else { correction.likeliest.clone() };
 
         let mut belief = match (&self.scores, &self.decisions) {
-            (Some(_), _) => Belief::shrunk(&correction, self.drifts.of(series), self.deviate),
+            (Some(_), _) => Belief::shrunk(&correction, self.drifts.of(series), self.deviate)?,
             (None, Some(_)) => Belief::corrected(&correction, self.deviate),
             (None, None) => {
                 Belief::normal(likeliest.shares.clone(), correction.covariance.diag().to_owned(), self.deviate)
@@ -371,9 +386,14 @@ impl Quantifier {
 
         let mut methods = BTreeMap::from([(Method::Cc, observation.decided.clone()), (Method::Sld, likeliest.shares)]);
         methods.extend((!self.is_stated()).then(|| (Method::Pcc, observation.means.clone())));
-        methods.extend(self.decisions.iter().map(|rates| (Method::Acc, rates.solve(&observation.decided, None))));
-        methods.extend(self.scores.iter().map(|rates| (Method::Pacc, rates.solve(&observation.means, None))));
-        self.regularise(observation, &correction, likelihood, &mut belief, &mut methods);
+        if let Some(rates) = &self.decisions {
+            methods.insert(Method::Acc, rates.solve(&observation.decided, None)?);
+        }
+        if let Some(rates) = &self.scores {
+            methods.insert(Method::Pacc, rates.solve(&observation.means, None)?);
+        }
+        self.regularise(observation, &correction, likelihood, &mut belief, &mut methods)?;
+        finite(&belief.variance)?;
 
         let doubts = [
             (Flag::FewEvents, observation.events < FEW),
@@ -394,7 +414,7 @@ impl Quantifier {
             .collect();
         let weights = self.weights(&belief.shares);
         let hits = Hits::expected(observation, &window.rows, &weights);
-        Answer {
+        Ok(Answer {
             belief,
             covariance: correction.covariance,
             methods,
@@ -403,7 +423,7 @@ impl Quantifier {
             hits,
             own: correction.own,
             calibrated: window.rows,
-        }
+        })
     }
 
     /// Adds the ordinal methods, and smooths `auto` too.
@@ -414,16 +434,16 @@ impl Quantifier {
         likelihood: Likelihood,
         belief: &mut Belief,
         methods: &mut BTreeMap<Method, Array1<f64>>,
-    ) {
-        let (Some(decisions), Some(scores)) = (&self.decisions, &self.scores) else { return };
+    ) -> Result<(), Unsolved> {
+        let (Some(decisions), Some(scores)) = (&self.decisions, &self.scores) else { return Ok(()) };
         let (acc, pacc, sld, auto) = match &self.order {
-            Order::None => return,
+            Order::None => return Ok(()),
             Order::Fixed(penalty) => {
-                let sld = likelihood.maximise(Some(penalty)).shares;
-                let auto = crate::numeric::simplex::project(&(&belief.shares + &sld - &methods[&Method::Sld]));
+                let sld = likelihood.maximise(Some(penalty)).checked()?.shares;
+                let auto = project(&(&belief.shares + &sld - &methods[&Method::Sld]))?;
                 (
-                    decisions.solve(&observation.decided, Some(penalty)),
-                    scores.solve(&observation.means, Some(penalty)),
+                    decisions.solve(&observation.decided, Some(penalty))?,
+                    scores.solve(&observation.means, Some(penalty))?,
                     sld,
                     auto,
                 )
@@ -433,7 +453,7 @@ impl Quantifier {
                 let loads = loads(guess, observation.events, counts);
                 let smoothed = |rates: &Rates, observed, second, method| {
                     let (_, covariance) =
-                        Statistic { means: &rates.means, observed }.unmix(second, &loads, guess, counts);
+                        Statistic { means: &rates.means, observed }.unmix(second, &loads, guess, counts)?;
                     smoother.smooth(&methods[&method], &(covariance * correction.own))
                 };
                 let masses =
@@ -445,15 +465,16 @@ impl Quantifier {
                         &observation.decided,
                         Array2::from_diag(&decisions.means.dot(&loads)),
                         Method::Acc,
-                    ),
-                    smoothed(scores, &observation.means, gram(&reference.scores, &masses), Method::Pacc),
-                    smoother.smooth(&methods[&Method::Sld], &covariance),
-                    smoother.smooth(&belief.shares, &covariance),
+                    )?,
+                    smoothed(scores, &observation.means, gram(&reference.scores, &masses), Method::Pacc)?,
+                    smoother.smooth(&methods[&Method::Sld], &covariance)?,
+                    smoother.smooth(&belief.shares, &covariance)?,
                 )
             }
         };
         belief.stretch(&auto, &auto);
         belief.shares = auto;
         methods.extend([(Method::OrdinalAcc, acc), (Method::OrdinalPacc, pacc), (Method::OrdinalSld, sld)]);
+        Ok(())
     }
 }

@@ -8,6 +8,7 @@ use ndarray::{Array1, Array2};
 use crate::numeric::kernels::{gram, log_sum, mix, slice, weigh};
 use crate::numeric::linear::outer;
 use crate::numeric::simplex::minimise_from;
+use crate::numeric::{Unsolved, finite};
 
 const EM_PASSES: usize = 3;
 const NEWTON_STEPS: usize = 200;
@@ -27,6 +28,14 @@ pub struct Likelihood<'a> {
 pub struct Likeliest {
     pub shares: Array1<f64>,
     pub converged: bool,
+}
+
+impl Likeliest {
+    /// Shares that have not converged are still the likeliest that were reached, unless they are no numbers.
+    pub fn checked(self) -> Result<Self, Unsolved> {
+        finite(&self.shares)?;
+        Ok(self)
+    }
 }
 
 impl Likelihood<'_> {
@@ -78,9 +87,12 @@ impl Likelihood<'_> {
             last_gap = gap;
             let (least, mean) = (1e-3 / classes as f64, gradient.dot(&shares));
             let free = shares.iter().zip(&gradient).map(|(&share, &slope)| share > least || slope > mean).collect();
+            let Ok(target) = minimise_from(&hessian, &(hessian.dot(&shares) + gradient), free) else {
+                return Likeliest { shares, converged: false };
+            };
 
             // Stopping short of the boundary keeps every row's likelihood above zero.
-            let step = (minimise_from(&hessian, &(hessian.dot(&shares) + gradient), free) - &shares) * (1.0 - 1e-6);
+            let step = (target - &shares) * (1.0 - 1e-6);
             let change = self.mixture(&step);
             let trials = (0..40)
                 .map(|halvings| 0.5_f64.powi(halvings))

@@ -2,6 +2,7 @@
 
 use ndarray::{Array1, Array2};
 
+use crate::numeric::Unsolved;
 use crate::numeric::linear::{Cholesky, covariance_on_simplex};
 use crate::numeric::simplex::minimise;
 
@@ -30,7 +31,7 @@ impl Statistic<'_> {
         loads: &Array1<f64>,
         guess: &Array1<f64>,
         counts: &Array1<f64>,
-    ) -> (Array1<f64>, Array2<f64>) {
+    ) -> Result<(Array1<f64>, Array2<f64>), Unsolved> {
         let classes = guess.len();
         let mut noise = second - (self.means * loads).dot(&self.means.t());
         // Mistakes too rare to have shown in the reference: half a row of each class, spread over the others.
@@ -41,9 +42,10 @@ impl Statistic<'_> {
         }
         // The constant fills the direction that a sum of 1 rules out.
         noise += noise.diag().sum().abs() / classes as f64 + 1e-18;
-        let weighted = Cholesky::new(&noise).solve_many(self.means);
+        let weighted = Cholesky::new(&noise)?.solve_many(self.means)?;
         // A prior of unit variance: what the scores cannot tell stays finite, and wide.
         let information = self.means.t().dot(&weighted) + Array2::<f64>::eye(classes);
-        (minimise(&information, &(weighted.t().dot(self.observed) + guess)), covariance_on_simplex(&information))
+        let shares = minimise(&information, &(weighted.t().dot(self.observed) + guess))?;
+        Ok((shares, covariance_on_simplex(&information)?))
     }
 }

@@ -10,6 +10,8 @@ use crate::numeric::kernels::{gram, mix, weigh};
 use crate::numeric::linear::{Cholesky, outer};
 
 /// Rescales `weights`, keeping their total, so that the weighted mean of `scores` nears `target`.
+///
+/// Where there is no solution they stay the sampling weights, which are unbiased and only noisier.
 pub fn rake(scores: &Array2<f64>, weights: &mut Array1<f64>, target: &Array1<f64>) {
     let total = weights.sum();
     let mean = weigh(scores, weights) / total;
@@ -18,7 +20,7 @@ pub fn rake(scores: &Array2<f64>, weights: &mut Array1<f64>, target: &Array1<f64
     let ridge = 1e-6 * covariance.diag().sum() / target.len() as f64 + 1e-12;
     covariance.diag_mut().mapv_inplace(|variance| variance + ridge);
 
-    let slope = Cholesky::new(&covariance).solve(&(target - &mean));
+    let Ok(slope) = Cholesky::new(&covariance).and_then(|factor| factor.solve(&(target - &mean))) else { return };
     let offset = 1.0 - slope.dot(&mean);
     weights.zip_mut_with(&mix(scores, slope.view()), |weight, tilt| *weight *= (offset + tilt).clamp(0.1, 10.0));
     *weights *= total / weights.sum();

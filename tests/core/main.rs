@@ -6,6 +6,7 @@ mod files;
 mod methods;
 mod order;
 mod simulation;
+mod soundness;
 mod state;
 mod support;
 mod time;

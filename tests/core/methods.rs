@@ -76,7 +76,7 @@ fn the_simplex_solver_meets_the_optimality_conditions() {
             Array2::from_shape_fn((if case % 3 == 0 { size / 2 } else { size }, size), |_| random.random::<f64>());
         let target = Array1::from_shape_fn(factor.nrows(), |_| random.random::<f64>());
         let (a, b) = (factor.t().dot(&factor), factor.t().dot(&target));
-        let p = minimise(&a, &b);
+        let p = minimise(&a, &b).unwrap();
         let gradient = a.dot(&p) - &b;
         assert!(p.iter().all(|&share| share >= 0.0) && (p.sum() - 1.0).abs() < 1e-12);
         assert!(gradient.dot(&p) - gradient.fold(f64::MAX, |low, &x| low.min(x)) < 1e-7, "case {case}");
