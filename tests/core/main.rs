@@ -1,5 +1,7 @@
 //! Tests that need no broker and nothing outside the repository.
 
+#[path = "../common/close.rs"]
+mod close;
 mod commands;
 mod decoding;
 mod files;

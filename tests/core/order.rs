@@ -66,6 +66,11 @@ fn replayed(run: &Simulation, items: &[Item]) -> (BTreeMap<String, Value>, Vec<V
 fn assert_same(ours: &BTreeMap<String, Value>, theirs: &BTreeMap<String, Value>, fields: &[&str]) {
     assert_eq!(ours.keys().collect::<Vec<_>>(), theirs.keys().collect::<Vec<_>>());
     for (key, field) in ours.keys().flat_map(|key| fields.iter().map(move |field| (key, field))) {
+        // Only the whole stream has gaps, and only with two segments or more.
+        if *field == "gaps" && theirs[key].get(field).is_none() {
+            assert_eq!(ours[key].get(field), None);
+            continue;
+        }
         assert_close(&ours[key][field], &theirs[key][field], 2e-7);
     }
 }

@@ -74,7 +74,14 @@ fn golden_records_of_format_1_open_whole() {
         let moments = |run: &Simulation| {
             run.latest()
                 .values()
-                .map(|w| json!([w["events"], w["audited"], w["estimates"]["pcc"], w["estimates"]["sld"]]))
+                .map(|w| {
+                    json!([
+                        w["events"],
+                        w["audited"].as_u64().unwrap_or(0),
+                        w["estimates"]["pcc"],
+                        w["estimates"]["sld"]
+                    ])
+                })
                 .collect()
         };
         assert_close(&moments(&restored), &moments(&unbroken), 1e-6);

@@ -13,6 +13,8 @@ use priorwatch::quantify::sampling::{Random, seeded};
 use rand_distr::{Distribution, StandardNormal};
 use serde_json::Value;
 
+pub use crate::close::assert_close;
+
 /// A monitor with these lines of TOML over the least that one needs.
 pub fn monitor(settings: &str) -> Monitor {
     let windows = if settings.contains("windows") { "" } else { "windows = ['1m']" };
@@ -73,21 +75,4 @@ pub fn assert_fails(output: &Output, status: i32, says: &[&str]) {
     let said = String::from_utf8_lossy(&output.stderr);
     assert_eq!(output.status.code(), Some(status), "{said}");
     says.iter().for_each(|words| assert!(said.contains(words), "no {words:?} in: {said}"));
-}
-
-/// Asserts that two JSON values are equal but for the last digit of their numbers.
-#[track_caller]
-pub fn assert_close(a: &Value, b: &Value, within: f64) {
-    match (a, b) {
-        (Value::Number(x), Value::Number(y)) => {
-            assert!((x.as_f64().unwrap() - y.as_f64().unwrap()).abs() <= within, "{x} is not {y}")
-        }
-        (Value::Array(x), Value::Array(y)) if x.len() == y.len() => {
-            x.iter().zip(y).for_each(|(x, y)| assert_close(x, y, within))
-        }
-        (Value::Object(x), Value::Object(y)) if x.len() == y.len() => {
-            x.iter().for_each(|(key, x)| assert_close(x, &y[key], within))
-        }
-        _ => assert_eq!(a, b),
-    }
 }

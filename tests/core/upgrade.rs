@@ -194,7 +194,8 @@ fn windows_baselines_and_shifts_go_on_as_under_the_first_release() {
         let expected = by_key(&golden.later.windows);
         assert!(found.keys().eq(expected.keys()), "{case}");
         for (found, expected) in found.values().zip(expected.values()) {
-            for field in ["/end", "/events", "/audited", "/estimates/cc", "/estimates/pcc", "/estimates/sld"] {
+            assert_eq!(found.get("audited"), expected.get("audited"));
+            for field in ["/end", "/events", "/estimates/cc", "/estimates/pcc", "/estimates/sld"] {
                 assert_close(&json!(found.pointer(field)), &json!(expected.pointer(field)), 1e-6);
             }
         }

@@ -1,0 +1,14 @@
+//! What the statistics promise, checked against known truth on seeded scores.
+//!
+//! These tests go through `priorwatch replay` and `priorwatch::Fitted` alone, so that they hold for any
+//! estimator and tracker behind them.
+
+mod alerts;
+mod audit;
+#[path = "../common/close.rs"]
+mod close;
+mod intervals;
+mod oracle;
+mod references;
+mod support;
+mod tasks;
