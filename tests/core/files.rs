@@ -102,7 +102,7 @@ fn what_is_ambiguous_or_wrong_gets_a_message_with_the_place_and_the_cure() {
     );
     assert_fails(&replay(clean().replacen("label", "lable", 1).as_bytes(), ""), 2, &["did you mean `lable`"]);
     assert_fails(&replay(clean().replacen("ts,", "when,", 1).as_bytes(), ""), 2, &["windows need times"]);
-    assert_fails(&replay(b"PK\x03\x04 a workbook", ""), 2, &["save the sheet as CSV"]);
+    assert_fails(&replay(b"PK\x03\x04 a workbook", ""), 2, &["the workbook cannot be read", "save the sheet as CSV"]);
 }
 
 #[test]

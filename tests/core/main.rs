@@ -3,10 +3,12 @@
 #[path = "../common/close.rs"]
 mod close;
 mod commands;
+mod containers;
 mod decoding;
 mod files;
 mod methods;
 mod order;
+mod recorder;
 mod simulation;
 mod soundness;
 mod state;

@@ -8,6 +8,7 @@ use super::source::{Location, Source};
 use crate::formats::event::{Decoded, EventReader};
 use crate::mistake;
 use crate::model::event::{Event, Rejection, Truth};
+use crate::model::limits;
 use crate::model::mistake::Mistake;
 use crate::model::time::Millis;
 
@@ -40,6 +41,11 @@ pub fn read(
             ControlFlow::Continue(()) => std::mem::swap(&mut decoded, &mut decoding),
         }
     }
+}
+
+/// Of a segment value or a version beyond the limit, only enough is kept to show that it is.
+fn shortened(word: &str) -> &str {
+    (limits::NAME_BYTES + 1..word.len()).find_map(|end| word.get(..end)).unwrap_or(word)
 }
 
 enum Outcome {
@@ -85,7 +91,7 @@ impl<'a> Lane<'a> {
                 if widths.1 > 0 {
                     words.resize(words.len().max(used + widths.1), String::new());
                     let own = event.segments.iter().map(String::as_str).chain([event.version]);
-                    words[used..].iter_mut().zip(own).for_each(|(kept, word)| word.clone_into(kept));
+                    words[used..].iter_mut().zip(own).for_each(|(kept, word)| shortened(word).clone_into(kept));
                     used += widths.1;
                 }
                 if let Some(truth) = event.truth {

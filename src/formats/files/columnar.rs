@@ -4,17 +4,17 @@ use std::fs::File;
 use std::io::{Read, Seek};
 use std::ops::ControlFlow;
 
-use ::arrow::array::RecordBatch;
-use ::arrow::error::ArrowError;
-use ::arrow::ipc::reader::{FileReader, StreamReader};
+use arrow::array::RecordBatch;
 use itertools::Itertools;
-use parquet::arrow::ProjectionMask;
-use parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
 
+use super::parquet;
 use super::row::{Pieces, Position, Row};
 use crate::formats::sink::Sink;
-use crate::formats::wire::arrow::{FILE_MAGIC, Table};
+use crate::formats::wire::arrow::Table;
+use crate::formats::wire::ipc::{self, FILE_MAGIC};
 
+/// Bytes that one batch of an Arrow file may unpack to. It cannot be read in pieces.
+const ARROW_BATCH_BYTES: u64 = 1 << 30;
 const PARQUET_MAGIC: &[u8] = b"PAR1";
 
 /// Each batch with the number of its first row.
@@ -29,28 +29,23 @@ pub fn needs_seeking(head: &[u8]) -> bool {
 pub fn file(mut file: File, sink: &mut impl Sink) -> anyhow::Result<Batches> {
     let mut magic = [0; 4];
     file.read_exact(&mut magic).and_then(|()| file.rewind())?;
-    if magic != PARQUET_MAGIC {
-        let batches = FileReader::try_new_buffered(file, None)?;
-        return Ok(chunks(chunk_rows(batches.schema().fields().len()), batches));
+    match magic == PARQUET_MAGIC {
+        true => Ok(chunks(parquet::batches(file, chunk_rows, sink)?.map(|batch| Ok(batch?)))),
+        false => Ok(chunks(ipc::file(file, ARROW_BATCH_BYTES)?)),
     }
-    let builder = ParquetRecordBatchReaderBuilder::try_new(file)?;
-    let names: Vec<_> = builder.schema().fields().iter().map(|field| field.name().clone()).collect();
-    let wanted = sink.columns(&names).into_iter().positions(|place| place.is_some());
-    let (projection, rows) = (ProjectionMask::roots(builder.parquet_schema(), wanted), chunk_rows(names.len()));
-    Ok(chunks(rows, builder.with_projection(projection).with_batch_size(rows).build()?))
 }
 
-pub fn stream(bytes: impl Read + Send + 'static) -> anyhow::Result<Batches> {
-    let batches = StreamReader::try_new(bytes, None)?;
-    Ok(chunks(chunk_rows(batches.schema().fields().len()), batches))
+pub fn stream(bytes: impl Read + Send + 'static) -> Batches {
+    chunks(ipc::stream(bytes, ARROW_BATCH_BYTES))
 }
 
 fn chunk_rows(columns: usize) -> usize {
     ((1 << 16) / columns.max(1)).clamp(256, 8_192)
 }
 
-fn chunks(rows: usize, batches: impl Iterator<Item = Result<RecordBatch, ArrowError>> + Send + 'static) -> Batches {
-    let slices = move |batch: RecordBatch| {
+fn chunks(batches: impl Iterator<Item = anyhow::Result<RecordBatch>> + Send + 'static) -> Batches {
+    let slices = |batch: RecordBatch| {
+        let rows = chunk_rows(batch.num_columns());
         (0..batch.num_rows()).step_by(rows).map(move |from| batch.slice(from, rows.min(batch.num_rows() - from)))
     };
     let mut next = 1;

@@ -1,10 +1,9 @@
 //! JSON Lines, each line read exactly as a Kafka record is.
 
-use std::io::{BufRead, Cursor};
+use std::io::{BufRead, BufReader, Cursor, Read};
 use std::ops::ControlFlow;
 
-use serde_json::value::RawValue;
-
+use super::array::{ItemLines, is_array};
 use super::row::{Pieces, Position, Row, Text, texts};
 use crate::formats::sink::Sink;
 use crate::formats::wire::json;
@@ -22,24 +21,19 @@ pub fn is_json(head: &[u8]) -> bool {
     starts.first().is_some_and(opens) || 2 * starts.iter().filter(|&&byte| byte == b'{').count() > starts.len()
 }
 
-pub fn chunks(text: impl BufRead + Send + 'static, position: fn(u64) -> Position) -> Lines {
-    let whole = |bytes: &[u8]| memchr::memrchr(b'\n', bytes).map_or(0, |last| last + 1);
-    Box::new(texts(text, 1, whole).map(move |text| Ok((text?, position))))
+/// JSON Lines, or one array of records. `head` is the text's beginning, and `rest` all after that.
+pub fn chunks(head: Vec<u8>, rest: impl Read + Send + 'static, is_named_json: bool) -> Lines {
+    let is_array = is_array(&head, is_named_json);
+    let text = Cursor::new(head).chain(rest);
+    match is_array {
+        true => lines(BufReader::new(ItemLines::new(text)), Position::Row),
+        false => lines(BufReader::new(text), Position::Line),
+    }
 }
 
-/// One array of records, as pandas and R write, or else JSON Lines.
-pub fn document(mut text: impl BufRead + Send + 'static) -> anyhow::Result<Lines> {
-    if !text.fill_buf()?.trim_ascii().starts_with(b"[") {
-        return Ok(chunks(text, Position::Line));
-    }
-    let mut whole = Vec::new();
-    text.read_to_end(&mut whole)?;
-    let Ok(records) = serde_json::from_slice::<Vec<&RawValue>>(&whole) else {
-        return Ok(chunks(Cursor::new(whole), Position::Line));
-    };
-    // In JSON a line break is only ever white space.
-    let lines: String = records.iter().map(|record| record.get().replace('\n', " ") + "\n").collect();
-    Ok(chunks(Cursor::new(lines), Position::Row))
+fn lines(text: impl BufRead + Send + 'static, position: fn(u64) -> Position) -> Lines {
+    let whole = |bytes: &[u8]| memchr::memrchr(b'\n', bytes).map_or(0, |last| last + 1);
+    Box::new(texts(text, 1, whole).map(move |text| Ok((text?, position))))
 }
 
 pub fn walk<S: Sink>(

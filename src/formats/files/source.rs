@@ -1,26 +1,23 @@
-//! A file, a folder of parts or standard input, whose format is told by its first bytes.
+//! A file, a folder of parts or standard input.
 
 use std::fmt;
 use std::fs::File;
-use std::io::{self, BufRead, BufReader, Cursor, Read, Seek};
+use std::io::{self, Read};
 use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
 
-use itertools::Itertools;
 use tempfile::NamedTempFile;
 
 use super::chunk::Chunk;
-use super::row::{Pieces, Position};
-use super::{columnar, delimited, lines, utf8};
+use super::part::Part;
+use super::partition::Partition;
+use super::row::Position;
+use super::workbook::Allowance;
 use crate::formats::sink::Sink;
 use crate::formats::survey::Survey;
-use crate::formats::wire::arrow;
 use crate::mistake;
 use crate::model::event::Rejection;
 use crate::model::mistake::Mistake;
-
-/// How much of a text file is looked at to find its format and its header.
-const HEAD_BYTES: u64 = 1 << 20;
 
 /// Where a record was read.
 #[derive(Clone, Copy, Debug)]
@@ -44,8 +41,8 @@ impl fmt::Display for Location<'_> {
 #[derive(Debug)]
 pub struct Source {
     name: String,
-    parts: Vec<(String, PathBuf)>,
-    /// Names by which the header of a delimited file is recognised, in lower case.
+    parts: Vec<Part>,
+    /// Names by which the header of a delimited file or a sheet is recognised, in lower case.
     landmarks: Vec<Vec<u8>>,
     /// A copy of input that can be read only once.
     _spool: Option<NamedTempFile>,
@@ -55,22 +52,23 @@ impl Source {
     /// `-` is standard input.
     pub fn open(path: &Path, landmarks: Vec<Vec<u8>>) -> Result<Self, Mistake> {
         let name = if path == Path::new("-") { "standard input".into() } else { path.display().to_string() };
-        let opened = || {
-            let once: Box<dyn Read> = match path == Path::new("-") {
-                true => Box::new(io::stdin()),
-                false if path.metadata()?.is_dir() => return Ok((parts_of(path)?, None)),
-                false if path.is_file() => return Ok((vec![(name.clone(), path.into())], None)),
-                false => Box::new(File::open(path)?),
-            };
-            let mut spool = NamedTempFile::new()?;
-            io::copy(&mut { once }, &mut spool)?;
-            io::Result::Ok((vec![(name.clone(), spool.path().into())], Some(spool)))
+        let failed = |error: io::Error| mistake!("{name}: {error}");
+        let spool = spool(path).map_err(failed)?;
+        let files = match &spool {
+            Some(spool) => vec![(name.clone(), spool.path().into(), Partition::default())],
+            None if path.is_dir() => files_under(path).map_err(failed)?,
+            None => vec![(name.clone(), path.into(), Partition::default())],
         };
-        match opened() {
-            Err(error) => Err(mistake!("{name}: {error}")),
-            Ok((parts, _)) if parts.is_empty() => Err(mistake!("{name}: the folder has no files")),
-            Ok((parts, _spool)) => Ok(Self { name, parts, landmarks, _spool }),
+        if files.is_empty() {
+            return Err(mistake!("{name}: the folder has no files"));
         }
+        let mut allowance = Allowance::default();
+        let mut parts = Vec::new();
+        for (file, path, partition) in files {
+            let part = Part::open(file.clone(), path, partition, &landmarks, &mut allowance);
+            parts.push(part.map_err(|error| mistake!("{file}: {error}"))?);
+        }
+        Ok(Self { name, parts, landmarks, _spool: spool })
     }
 
     pub fn name(&self) -> &str {
@@ -82,8 +80,10 @@ impl Source {
         &self,
         mut sink: impl Sink + Send,
     ) -> impl Iterator<Item = Result<(&str, Chunk), Mistake>> + Send {
-        self.parts.iter().flat_map(move |(file, path)| {
-            let chunks = self.open_part(path, &mut sink).unwrap_or_else(|error| Box::new([Err(error)].into_iter()));
+        self.parts.iter().flat_map(move |part| {
+            let file = &part.name;
+            let chunks =
+                part.chunks(&self.landmarks, &mut sink).unwrap_or_else(|error| Box::new([Err(error)].into_iter()));
             chunks.map(move |chunk| chunk.map(|chunk| (&**file, chunk)).map_err(|error| mistake!("{file}: {error}")))
         })
     }
@@ -117,61 +117,40 @@ impl Source {
         self.walk(&mut survey, rows, |_, _, _| is_empty = false)?;
         if is_empty { Err(mistake!("{}: there are no rows", self.name)) } else { Ok(survey) }
     }
+}
 
-    fn open_part(&self, path: &Path, sink: &mut impl Sink) -> anyhow::Result<Pieces<Chunk>> {
-        let mut file = BufReader::new(File::open(path)?);
-        let mut bytes: BufReader<Box<dyn Read + Send>> = BufReader::new(match file.fill_buf()? {
-            [0x1f, 0x8b, ..] => Box::new(flate2::bufread::MultiGzDecoder::new(file)),
-            [0x28, 0xb5, 0x2f, 0xfd, ..] => Box::new(zstd::Decoder::with_buffer(file)?),
-            head if columnar::needs_seeking(head) => return columnar::file(File::open(path)?, sink).map(batches),
-            _ => Box::new(file),
-        });
-        match bytes.fill_buf()? {
-            head if columnar::needs_seeking(head) => {
-                let mut plain = tempfile::tempfile()?;
-                io::copy(&mut bytes, &mut plain).and_then(|_| plain.rewind())?;
-                return columnar::file(plain, sink).map(batches);
-            }
-            head if arrow::is_ipc(head) => return columnar::stream(bytes).map(batches),
-            [b'P', b'K', 3, 4, ..] | [0xd0, 0xcf, 0x11, 0xe0, ..] => {
-                anyhow::bail!("this is a workbook or a zip archive; save the sheet as CSV, or unpack it")
-            }
-            _ => {}
-        }
+/// A copy of the input, if it can be read only once.
+fn spool(path: &Path) -> io::Result<Option<NamedTempFile>> {
+    let mut once: Box<dyn Read> = if path == Path::new("-") {
+        Box::new(io::stdin())
+    } else if path.metadata()?.is_dir() || path.is_file() {
+        return Ok(None);
+    } else {
+        Box::new(File::open(path)?)
+    };
+    let mut spool = NamedTempFile::new()?;
+    io::copy(&mut once, &mut spool)?;
+    Ok(Some(spool))
+}
 
-        let (mut text, mut head) = (utf8(bytes), Vec::new());
-        text.by_ref().take(HEAD_BYTES).read_to_end(&mut head)?;
-        anyhow::ensure!(
-            !head.contains(&0),
-            "this is not CSV, JSON Lines, Parquet or Arrow; if it is text, save it as UTF-8"
-        );
-        if !lines::is_json(&head) {
-            let pieces = delimited::chunks(head, text, &self.landmarks, sink)?;
-            return Ok(Box::new(pieces.map_ok(|(text, dialect)| Chunk::Delimited(text, dialect))));
+/// The name, path and partition of each data file under a folder, in order. Spark's `_SUCCESS`, hidden checksums
+/// and the `~$` lock of an open workbook are not data.
+fn files_under(folder: &Path) -> io::Result<Vec<(String, PathBuf, Partition)>> {
+    let is_data = |entry: &walkdir::DirEntry| {
+        let name = entry.file_name().to_string_lossy();
+        entry.depth() == 0 || !(name.starts_with(['_', '.']) || name.starts_with("~$"))
+    };
+    // The folder's own name may hold a value. Those above it are no part of the data.
+    let above = folder.parent().unwrap_or(folder);
+    let mut files = Vec::new();
+    for entry in walkdir::WalkDir::new(folder).follow_links(true).sort_by_file_name().into_iter().filter_entry(is_data)
+    {
+        let entry = entry?;
+        if entry.file_type().is_file() {
+            let folders = entry.path().strip_prefix(above).ok().and_then(Path::parent);
+            let partition = folders.map(Partition::of).unwrap_or_default();
+            files.push((entry.path().display().to_string(), entry.into_path(), partition));
         }
-        let named_json =
-            path.file_name().is_some_and(|name| name.to_string_lossy().split('.').any(|part| part == "json"));
-        let opens_array =
-            head.trim_ascii_start().split(|&byte| byte == b'\n').next().is_some_and(|line| line.trim_ascii() == b"[");
-        let whole = BufReader::new(Cursor::new(head).chain(text));
-        let pieces = match named_json || opens_array {
-            true => lines::document(whole)?,
-            false => lines::chunks(whole, Position::Line),
-        };
-        Ok(Box::new(pieces.map_ok(|(text, position)| Chunk::Json(text, position))))
     }
-}
-
-fn batches(pieces: columnar::Batches) -> Pieces<Chunk> {
-    Box::new(pieces.map_ok(|(batch, first)| Chunk::Batch(batch, first)))
-}
-
-/// The data files under a folder, in order. Spark's `_SUCCESS` and hidden checksums are not data.
-fn parts_of(folder: &Path) -> io::Result<Vec<(String, PathBuf)>> {
-    let is_data =
-        |entry: &walkdir::DirEntry| entry.depth() == 0 || !entry.file_name().to_string_lossy().starts_with(['_', '.']);
-    let entries =
-        walkdir::WalkDir::new(folder).follow_links(true).sort_by_file_name().into_iter().filter_entry(is_data);
-    let files = entries.collect::<Result<Vec<_>, _>>()?.into_iter().filter(|entry| entry.file_type().is_file());
-    Ok(files.map(|entry| (entry.path().display().to_string(), entry.into_path())).collect())
+    Ok(files)
 }

@@ -1,26 +1,26 @@
 //! Arrow record batches, from a message or a file. Only the wanted columns are touched.
+//!
+//! A value that many rows share, through a dictionary, a view or a run, is never copied for each of them.
 
 use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, LargeBinaryArray, OffsetSizeTrait, RecordBatch};
-use arrow::buffer::{Buffer, NullBuffer, OffsetBuffer, ScalarBuffer};
+use anyhow::{anyhow, ensure};
+use arrow::array::{
+    Array, ArrayRef, AsArray, BinaryViewArray, BooleanArray, LargeBinaryArray, OffsetSizeTrait, RecordBatch,
+    downcast_run_array,
+};
+use arrow::buffer::{NullBuffer, OffsetBuffer, ScalarBuffer};
 use arrow::compute::cast;
 use arrow::datatypes::{DataType, Field, Float64Type, Int64Type, TimeUnit};
 use arrow::error::ArrowError;
-use arrow::ipc::reader::StreamDecoder;
 
+use super::ipc;
 use crate::formats::sink::{Scalar, Sink};
 use crate::model::limits;
 
-pub const FILE_MAGIC: &[u8] = b"ARROW1";
-const STREAM_MAGIC: &[u8] = &[0xff; 4];
-
-/// Whether the bytes begin as Arrow's stream or file format does.
-#[inline]
-pub fn is_ipc(bytes: &[u8]) -> bool {
-    bytes.starts_with(STREAM_MAGIC) || bytes.starts_with(FILE_MAGIC)
-}
+/// Bytes that the compressed batches of one Kafka record may unpack to.
+const UNPACKED_BYTES: u64 = 256 << 20;
 
 /// Walks each row of the batches in a message, after `prepare` and before `done`.
 pub fn walk_message<S: Sink>(
@@ -30,9 +30,8 @@ pub fn walk_message<S: Sink>(
     mut done: impl FnMut(&mut S),
 ) -> Result<(), String> {
     // All is decoded first, so that a damaged message counts for nothing. The library panics on some.
-    let decoded =
-        catch_unwind(AssertUnwindSafe(|| batches(payload)?.iter().map(|batch| Table::new(batch, sink)).collect()));
-    let tables: Result<Vec<_>, _> = decoded.unwrap_or_else(|_| Err(ArrowError::IpcError("it is damaged".into())));
+    let decoded = catch_unwind(AssertUnwindSafe(|| tables(payload, sink)));
+    let tables = decoded.unwrap_or_else(|_| Err(anyhow!("it is damaged")));
     for table in tables.map_err(|error| format!("not Arrow IPC: {error}"))? {
         for row in 0..table.rows {
             sink.begin();
@@ -44,24 +43,12 @@ pub fn walk_message<S: Sink>(
     Ok(())
 }
 
-fn batches(payload: &[u8]) -> Result<Vec<RecordBatch>, ArrowError> {
-    // The file format is the stream format after a padded magic word, with a footer after it.
-    let start = payload.windows(4).take(65).position(|word| word == STREAM_MAGIC).unwrap_or(0);
-    let (mut buffer, mut decoder) = (Buffer::from(&payload[start..]), StreamDecoder::new());
-    let mut batches = Vec::new();
-    while !buffer.is_empty() && !decoder.is_finished() {
-        match decoder.decode(&mut buffer) {
-            Ok(batch) => batches.extend(batch),
-            Err(_) if decoder.is_finished() => {}
-            Err(error) => return Err(error),
-        }
-    }
-    decoder.finish()?;
-    match batches.iter().fold(0, |rows: usize, batch| rows.saturating_add(batch.num_rows())) {
-        0 => Err(ArrowError::IpcError("it has no rows".into())),
-        rows if rows > limits::LIST_ITEMS => Err(ArrowError::IpcError(format!("its {rows} rows are over the limit"))),
-        _ => Ok(batches),
-    }
+fn tables<S: Sink>(payload: &[u8], sink: &mut S) -> anyhow::Result<Vec<Table<S::Place>>> {
+    let batches = ipc::record(payload, UNPACKED_BYTES)?;
+    let rows = batches.iter().map(RecordBatch::num_rows).fold(0, usize::saturating_add);
+    ensure!(rows > 0, "it has no rows");
+    ensure!(rows <= limits::LIST_ITEMS, "its {rows} rows are over the limit");
+    batches.iter().map(|batch| Ok(Table::new(batch, sink)?)).collect()
 }
 
 /// The columns of a batch that a sink wants, each cast once to a type that a [`Scalar`] has.
@@ -96,10 +83,26 @@ enum Values {
     Integers(ScalarBuffer<i64>),
     Numbers(ScalarBuffer<f64>),
     Texts(LargeBinaryArray),
-    Times { ticks: ScalarBuffer<i64>, per_second: i64, zoned: bool },
+    TextViews(BinaryViewArray),
+    Times {
+        ticks: ScalarBuffer<i64>,
+        per_second: i64,
+        zoned: bool,
+    },
     Lists(OffsetBuffer<i64>, Box<Column>),
     Structs(Vec<(String, Column)>),
-    Maps(OffsetBuffer<i32>, LargeBinaryArray, Box<Column>),
+    ListViews {
+        starts: Vec<usize>,
+        sizes: Vec<usize>,
+        items: Box<Column>,
+    },
+    Maps {
+        offsets: OffsetBuffer<i32>,
+        keys: Box<Column>,
+        values: Box<Column>,
+    },
+    /// For each row, which of the shared values it has.
+    Shared(Vec<usize>, Box<Column>),
 }
 
 /// The members that these offsets lead to. A slice of a batch still holds those of all its rows.
@@ -116,15 +119,17 @@ impl Column {
     fn new(array: &ArrayRef) -> Result<Self, ArrowError> {
         use DataType::*;
         let integers = || Ok::<_, ArrowError>(cast(array, &Int64)?.as_primitive::<Int64Type>().values().clone());
-        let texts = |array: &ArrayRef| Ok::<_, ArrowError>(cast(array, &LargeBinary)?.as_binary::<i64>().clone());
         let values = match array.data_type() {
             Boolean => Values::Bools(array.as_boolean().clone()),
             kind if kind.is_integer() => Values::Integers(integers()?),
             kind if kind.is_numeric() => {
                 Values::Numbers(cast(array, &Float64)?.as_primitive::<Float64Type>().values().clone())
             }
-            Utf8 | LargeUtf8 | Binary | LargeBinary => Values::Texts(texts(array)?),
-            Utf8View | BinaryView => Values::Texts(texts(&cast(array, &LargeUtf8)?)?),
+            Utf8 | LargeUtf8 | Binary | LargeBinary | FixedSizeBinary(_) => {
+                Values::Texts(cast(array, &LargeBinary)?.as_binary::<i64>().clone())
+            }
+            Utf8View => Values::TextViews(array.as_string_view().clone().to_binary_view()),
+            BinaryView => Values::TextViews(array.as_binary_view().clone()),
             Date32 | Date64 => return Self::new(&cast(array, &Timestamp(TimeUnit::Millisecond, None))?),
             Timestamp(unit, zone) => {
                 let per_second = match unit {
@@ -135,8 +140,23 @@ impl Column {
                 };
                 Values::Times { ticks: integers()?, per_second, zoned: zone.is_some() }
             }
-            Dictionary(_, values) => return Self::new(&cast(array, values)?),
-            List(item) | LargeList(item) | FixedSizeList(item, _) | ListView(item) | LargeListView(item) => {
+            Dictionary(..) => match array.as_any_dictionary() {
+                empty if empty.values().is_empty() => Values::Null,
+                dictionary => Values::Shared(dictionary.normalized_keys(), Self::new(dictionary.values())?.into()),
+            },
+            RunEndEncoded(..) if array.len() > limits::LIST_ITEMS => {
+                return Err(ArrowError::IpcError("a run-end encoded column has too many values".into()));
+            }
+            RunEndEncoded(..) => downcast_run_array! {
+                array => {
+                    let runs = (0..array.len()).map(|row| array.get_physical_index(row));
+                    Values::Shared(runs.collect(), Self::new(array.values())?.into())
+                },
+                _ => Values::Null,
+            },
+            ListView(_) => Self::list_views::<i32>(array)?,
+            LargeListView(_) => Self::list_views::<i64>(array)?,
+            List(item) | LargeList(item) | FixedSizeList(item, _) => {
                 let lists = cast(array, &LargeList(Field::new_list_field(item.data_type().clone(), true).into()))?;
                 let lists = lists.as_list::<i64>();
                 let items = Self::new(&spanned(lists.values(), lists.offsets()))?;
@@ -152,26 +172,46 @@ impl Column {
             }
             Map(..) => {
                 let maps = array.as_map();
-                Values::Maps(
-                    maps.offsets().clone(),
-                    texts(&cast(&spanned(maps.keys(), maps.offsets()), &LargeUtf8)?)?,
-                    Self::new(&spanned(maps.values(), maps.offsets()))?.into(),
-                )
+                Values::Maps {
+                    offsets: maps.offsets().clone(),
+                    keys: Self::new(&spanned(maps.keys(), maps.offsets()))?.into(),
+                    values: Self::new(&spanned(maps.values(), maps.offsets()))?.into(),
+                }
             }
             _ => Values::Null,
         };
         Ok(Self { nulls: array.nulls().cloned(), values })
     }
 
+    fn list_views<O: OffsetSizeTrait>(array: &ArrayRef) -> Result<Values, ArrowError> {
+        let lists = array.as_list_view::<O>();
+        Ok(Values::ListViews {
+            starts: lists.offsets().iter().map(|start| start.as_usize()).collect(),
+            sizes: lists.sizes().iter().map(|size| size.as_usize()).collect(),
+            items: Self::new(lists.values())?.into(),
+        })
+    }
+
     #[inline]
     fn walk<S: Sink>(&self, row: usize, at: S::Place, sink: &mut S) {
-        let scalar = match &self.values {
+        match self.scalar(row) {
+            Some(scalar) => sink.put(at, scalar),
+            None => self.walk_nested(row, at, sink),
+        }
+    }
+
+    /// A row's value, unless it is nested.
+    #[inline]
+    fn scalar(&self, row: usize) -> Option<Scalar<'_>> {
+        Some(match &self.values {
             _ if self.nulls.as_ref().is_some_and(|nulls| nulls.is_null(row)) => Scalar::Null,
             Values::Null => Scalar::Null,
             Values::Bools(bools) => Scalar::Bool(bools.value(row)),
             Values::Integers(integers) => Scalar::Integer(integers[row]),
             Values::Numbers(numbers) => Scalar::Number(numbers[row]),
             Values::Texts(texts) => Scalar::Text(texts.value(row)),
+            Values::TextViews(texts) => Scalar::Text(texts.value(row)),
+            Values::Shared(indexes, values) => return values.scalar(indexes[row]),
             Values::Times { ticks, per_second, zoned } => {
                 let millis = match per_second {
                     1 => ticks[row].saturating_mul(1_000),
@@ -180,28 +220,46 @@ impl Column {
                 };
                 if *zoned { Scalar::Instant(millis) } else { Scalar::Local(millis) }
             }
-            Values::Lists(..) | Values::Structs(_) | Values::Maps(..) => return self.walk_nested(row, at, sink),
-        };
-        sink.put(at, scalar);
+            Values::Lists(..) | Values::ListViews { .. } | Values::Structs(_) | Values::Maps { .. } => return None,
+        })
     }
 
     fn walk_nested<S: Sink>(&self, row: usize, at: S::Place, sink: &mut S) {
-        let mut descend = |column: &Self, row, place: &dyn Fn(&mut S) -> Option<S::Place>| {
-            place(sink).into_iter().for_each(|place| column.walk(row, place, sink));
-        };
         match &self.values {
-            Values::Lists(offsets, items) => {
-                let rows = members(offsets, row).take(limits::LIST_ITEMS + 1);
-                rows.enumerate().for_each(|(index, item)| descend(items, item, &|sink| sink.item(at, index)));
+            Values::Shared(indexes, values) => values.walk_nested(indexes[row], at, sink),
+            Values::Lists(offsets, items) => items.walk_items(members(offsets, row), at, sink),
+            Values::ListViews { starts, sizes, items } => {
+                items.walk_items(starts[row]..starts[row] + sizes[row], at, sink);
             }
             Values::Structs(fields) => {
-                fields.iter().for_each(|(name, column)| descend(column, row, &|sink| sink.field(at, name.as_bytes())));
+                for (name, column) in fields {
+                    if let Some(place) = sink.field(at, name.as_bytes()) {
+                        column.walk(row, place, sink);
+                    }
+                }
             }
-            Values::Maps(offsets, keys, values) => {
-                members(offsets, row)
-                    .for_each(|entry| descend(values, entry, &|sink| sink.field(at, keys.value(entry))));
+            Values::Maps { offsets, keys, values } => {
+                for entry in members(offsets, row) {
+                    let place = match keys.scalar(entry) {
+                        Some(Scalar::Text(name)) => sink.field(at, name),
+                        Some(key) => sink.field(at, key.spelled().as_bytes()),
+                        None => None,
+                    };
+                    if let Some(place) = place {
+                        values.walk(entry, place, sink);
+                    }
+                }
             }
             _ => {}
+        }
+    }
+
+    /// Walks these rows as the items of the list at `at`. One more than the limit shows that a list is over it.
+    fn walk_items<S: Sink>(&self, rows: Range<usize>, at: S::Place, sink: &mut S) {
+        for (index, row) in rows.take(limits::LIST_ITEMS + 1).enumerate() {
+            if let Some(place) = sink.item(at, index) {
+                self.walk(row, place, sink);
+            }
         }
     }
 }

@@ -7,9 +7,20 @@ use crate::model::limits;
 
 #[inline]
 pub fn walk<S: Sink>(text: &[u8], at: S::Place, sink: &mut S) -> Result<(), String> {
-    let mut json = Jiter::new(text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text)).with_allow_inf_nan();
+    let mut json = parser(text);
     let walked = json.peek().and_then(|next| value(&mut json, next, Some(at), sink, limits::NESTING));
     walked.and_then(|()| json.finish()).map_err(|error| format!("not JSON: {error}"))
+}
+
+/// Fails unless the text is one JSON value.
+pub fn check(text: &[u8]) -> Result<(), String> {
+    let mut json = parser(text);
+    json.next_skip().and_then(|()| json.finish()).map_err(|error| format!("not JSON: {error}"))
+}
+
+#[inline]
+pub fn parser(text: &[u8]) -> Jiter<'_> {
+    Jiter::new(text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text)).with_allow_inf_nan()
 }
 
 #[inline(always)]

@@ -2,10 +2,12 @@
 
 pub mod arrow;
 mod avro;
+pub mod ipc;
 pub mod json;
 mod protobuf;
 pub mod registry;
 mod schema;
+pub mod text;
 
 use std::sync::Arc;
 
@@ -95,7 +97,7 @@ impl Wire {
             Ok(false)
         } else if payload.len() > limits::RECORD_BYTES {
             Err(Reason::TooLarge.because(format!("the record has {} bytes, over the limit of 16 MiB", payload.len())))
-        } else if self.encoding == Encoding::Arrow || (self.local.is_none() && arrow::is_ipc(payload)) {
+        } else if self.encoding == Encoding::Arrow || (self.local.is_none() && ipc::is_ipc(payload)) {
             match arrow::walk_message(payload, sink, prepare, |sink| done(sink, Ok(true))) {
                 Ok(()) => return Ok(()),
                 Err(error) => Err(Reason::Undecodable.because(error)),
