@@ -5,6 +5,7 @@ mod close;
 mod commands;
 mod containers;
 mod decoding;
+mod encodings;
 mod files;
 mod methods;
 mod order;

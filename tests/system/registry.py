@@ -3,9 +3,10 @@
 import base64
 import json
 import threading
+import uuid
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any
-from urllib.parse import unquote, urlsplit
+from urllib.parse import parse_qs, unquote, urlsplit
 
 from google.protobuf.descriptor_pb2 import FileDescriptorProto
 
@@ -20,6 +21,10 @@ class Registry(ThreadingHTTPServer):
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.outage: int | None = None
         self.refusals = 0
+        # The status with which each of these ids is answered, whatever else works.
+        self.broken: dict[int, int] = {}
+        # For a subject in a context of its own, the schemas that have other ids there.
+        self.contexts: dict[str, dict[int, Json]] = {}
         # Serializers register a compiled descriptor, and the real registry answers with its source text.
         self.proto_sources: dict[str, str] = {}
         self._schemas: list[Json] = []
@@ -30,11 +35,17 @@ class Registry(ThreadingHTTPServer):
         self.shutdown()
         self.server_close()
 
-    def answer(self, path: list[str], posted: Json | None) -> tuple[int, Any]:
+    def answer(self, path: list[str], posted: Json | None, asked_for: str = "") -> tuple[int, Any]:
         if self.outage:
             self.refusals += 1
             return self.outage, "a proxy's error page"
         match path:
+            case ["schemas", "guids", guid]:
+                return self.answer(["schemas", "ids", str(uuid.UUID(guid).int)], None)
+            case ["schemas", "ids", number] if int(number) in self.broken:
+                return self.broken[int(number)], {"error_code": self.broken[int(number)] * 100 + 1, "message": "No"}
+            case ["schemas", "ids", number] if int(number) in self.contexts.get(asked_for, {}):
+                return 200, self.contexts[asked_for][int(number)]
             case ["schemas", "ids", number] if 0 < int(number) <= len(self._schemas):
                 return 200, self._schemas[int(number) - 1]
             case ["schemas", "ids", _]:
@@ -42,7 +53,9 @@ class Registry(ThreadingHTTPServer):
             case ["subjects", subject, "versions"] | ["subjects", subject] if posted:
                 return 200, self._version(subject, self._register(subject, posted))
             case ["subjects", subject, "versions", version] if subject in self._subjects:
-                return 200, self._version(subject, int(version))
+                return 200, self._version(
+                    subject, len(self._subjects[subject]) if version == "latest" else int(version)
+                )
             case ["subjects", *_]:
                 return 404, {"error_code": 40401, "message": "Subject not found"}
         return 404, {"error_code": 404, "message": "HTTP 404 Not Found"}
@@ -64,7 +77,8 @@ class Registry(ThreadingHTTPServer):
 
     def _version(self, subject: str, version: int) -> Json:
         number = self._subjects[subject][version - 1]
-        return {"subject": subject, "version": version, "id": number, **self._schemas[number - 1]}
+        guid = str(uuid.UUID(int=number))
+        return {"subject": subject, "version": version, "id": number, "guid": guid, **self._schemas[number - 1]}
 
 
 class _Handler(BaseHTTPRequestHandler):
@@ -77,7 +91,9 @@ class _Handler(BaseHTTPRequestHandler):
         self._reply(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
 
     def _reply(self, posted: Json | None) -> None:
-        status, answer = self.server.answer([unquote(part) for part in urlsplit(self.path).path.split("/")[1:]], posted)
+        url = urlsplit(self.path)
+        subject = parse_qs(url.query).get("subject", [""])[0]
+        status, answer = self.server.answer([unquote(part) for part in url.path.split("/")[1:]], posted, subject)
         body = json.dumps(answer).encode()
         self.send_response(status)
         self.send_header("Content-Type", "application/vnd.schemaregistry.v1+json")

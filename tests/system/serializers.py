@@ -9,15 +9,22 @@ from pathlib import Path
 from typing import Any
 
 import fastavro
-from confluent_kafka.schema_registry import SchemaRegistryClient, topic_subject_name_strategy
+from confluent_kafka.schema_registry import (
+    Schema,
+    SchemaReference,
+    SchemaRegistryClient,
+    header_schema_id_serializer,
+    topic_subject_name_strategy,
+)
 from confluent_kafka.schema_registry.avro import AvroSerializer
 from confluent_kafka.schema_registry.json_schema import JSONSerializer
 from confluent_kafka.schema_registry.protobuf import ProtobufSerializer
 from confluent_kafka.serialization import MessageField, SerializationContext
 from google.protobuf import message_factory
 from google.protobuf.descriptor_pb2 import FileDescriptorSet
+from google.type import date_pb2
 
-from client import Json
+from client import Json, Record
 from registry import Registry
 
 Serializer = Callable[[Json], bytes]
@@ -47,6 +54,13 @@ PROTO = {
     "scored1.proto": """syntax = "proto3"; package v1; import "origin.proto";
         message Heartbeat { string host = 1; }
         message Scored { shared.Origin origin = 3; int64 ts = 1; repeated double scores = 2; }""",
+    # The third is of an edition, imports a type that gets no reference, and is nested after a map.
+    "scored2.proto": """edition = "2023"; package v2; import "google/type/date.proto";
+        message Log {
+            map<string, string> tags = 1;
+            message Heartbeat { string host = 1; }
+            message Scored { int64 ts = 1; repeated double scores = 2; google.type.Date trained = 3; }
+        }""",
 }
 
 _JSON = {"ts": {"type": "integer"}, "scores": {"type": "array", "items": {"type": "number"}}}
@@ -58,9 +72,37 @@ JSON_SCHEMA: list[Json] = [
 
 def framed(kind: str, version: int, registry: Registry, folder: Path) -> Serializer:
     """In Confluent's wire format. `kind` is avro, protobuf or json."""
+    return _confluent(kind, version, registry, folder, {}, SerializationContext(kind, MessageField.VALUE))
+
+
+def headed(kind: str, version: int, registry: Registry, folder: Path) -> Callable[[Json], Record]:
+    """With the schema's GUID in a header."""
+    headers: dict[str, Any] = {}
+    context = SerializationContext(kind, MessageField.VALUE, headers)
+    options = {"schema.id.serializer": header_schema_id_serializer}
+    serialize = _confluent(kind, version, registry, folder, options, context)
+    return lambda event: Record(serialize(event), headers=dict(headers))
+
+
+def referring(registry: Registry) -> Serializer:
+    """Avro whose scores are in `out`, a type of another subject, to which it refers by a file's name."""
     client = SchemaRegistryClient({"url": registry.url})
-    options = {"subject.name.strategy": topic_subject_name_strategy}
-    context = SerializationContext(kind, MessageField.VALUE)
+    output = {"type": "record", "name": "Output", "namespace": "ml", "fields": [_SCORES]}
+    client.register_schema("output", Schema(json.dumps(output), "AVRO"))
+
+    def scored(out: Any) -> Json:
+        return {"type": "record", "name": "app.Scored", "fields": [_TIME, {"name": "out", "type": out}]}
+
+    references = [SchemaReference("out.avsc", "output", 1)]
+    number = client.register_schema("scored", Schema(json.dumps(scored("ml.Output")), "AVRO", references))
+    return lambda event: b"\0" + number.to_bytes(4, "big") + _avro(scored(output), event | {"out": event})
+
+
+def _confluent(
+    kind: str, version: int, registry: Registry, folder: Path, options: Json, context: SerializationContext
+) -> Serializer:
+    client = SchemaRegistryClient({"url": registry.url})
+    options = options | {"subject.name.strategy": topic_subject_name_strategy}
     serialize: Any
     if kind == "protobuf":
         registry.proto_sources |= PROTO
@@ -81,21 +123,23 @@ def bare(kind: str, folder: Path) -> tuple[Serializer, Json]:
         settings = {"schema": "scored1.proto", "message": "v1.Scored"}
         return lambda event: bytes(_filled(message, event).SerializeToString()), settings
 
-    def avro(event: Json) -> bytes:
-        fastavro.schemaless_writer(sink := io.BytesIO(), AVRO[1], event)
-        return sink.getvalue()
-
     (folder / "scored.avsc").write_text(json.dumps(AVRO[1]))
-    return avro, {"schema": "scored.avsc"}
+    return lambda event: _avro(AVRO[1], event), {"schema": "scored.avsc"}
+
+
+def _avro(schema: Json, event: Json) -> bytes:
+    fastavro.schemaless_writer(sink := io.BytesIO(), schema, event)
+    return sink.getvalue()
 
 
 def _message(version: int, folder: Path) -> Any:
     for name, source in PROTO.items():
         (folder / name).write_text(source)
-    protoc = [sys.executable, "-m", "grpc_tools.protoc", "-I.", "--include_imports", "-oset", f"scored{version}.proto"]
-    subprocess.run(protoc, cwd=folder, check=True)
+    protoc = [sys.executable, "-m", "grpc_tools.protoc", "-I.", f"-I{Path(date_pb2.__file__).parents[2]}"]
+    subprocess.run([*protoc, "--include_imports", "-oset", f"scored{version}.proto"], cwd=folder, check=True)
     files = FileDescriptorSet.FromString((folder / "set").read_bytes()).file
-    return message_factory.GetMessages(files)[f"v{version}.Scored"]
+    messages = message_factory.GetMessages(files)
+    return messages["v2.Log"].Scored if version == 2 else messages[f"v{version}.Scored"]
 
 
 def _filled(message: Any, event: Json) -> Any:

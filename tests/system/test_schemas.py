@@ -1,5 +1,6 @@
 """Avro, Protobuf and JSON Schema, through a registry or a local file, give the windows of plain JSON."""
 
+import json
 from contextlib import closing
 
 import pytest
@@ -7,7 +8,7 @@ import pytest
 from daemon import replay
 from onboarding import onboard
 from registry import Registry
-from serializers import bare, framed
+from serializers import AVRO, bare, framed, headed, referring
 from streams import MINUTE, draw, reference, write_lines
 from waiting import until
 from windows import latest
@@ -50,7 +51,7 @@ def test_local_schema_files(deployment, registry, plain):
         deployment.await_windows(plain, monitor)
 
 
-@pytest.mark.parametrize("status", [503, 404])
+@pytest.mark.parametrize("status", [503, 404, 403])
 def test_a_registry_that_is_down_pauses_the_stream_and_rejects_nothing(deployment, registry, plain, status):
     early, late = (framed("avro", version, registry, deployment.folder) for version in (0, 1))
     deployment.config["registry"] = {"url": registry.url}
@@ -79,3 +80,59 @@ def test_a_schema_that_the_registry_lacks_rejects_its_record_only(deployment, re
     daemon = deployment.start()
     deployment.await_windows(plain)
     daemon.await_metric("events_rejected_total", 2, reason="undecodable")
+
+
+def test_what_serializers_write_besides(deployment, registry, plain):
+    deployment.config["registry"] = {"url": registry.url}
+    senders = {f"headed_{kind}": headed(kind, 1, registry, deployment.folder) for kind in ("avro", "protobuf", "json")}
+    for name, serialize in (senders | {"edition": framed("protobuf", 2, registry, deployment.folder)}).items():
+        deployment.monitor(name)
+        deployment.send(map(serialize, EVENTS), name)
+    deployment.monitor("referring", scores="out.scores")
+    deployment.send(map(referring(registry), EVENTS), "referring")
+    deployment.start()
+    for monitor in deployment.config["monitors"]:
+        deployment.await_windows(plain, monitor)
+
+
+def test_an_id_is_looked_up_in_the_context_of_the_topic(deployment, registry, plain):
+    framed("avro", 0, registry, deployment.folder)(EVENTS[0])
+    serialize, _ = bare("avro", deployment.folder)
+    deployment.config["registry"] = {"url": registry.url}
+    deployment.monitor()
+    topic = deployment.config["monitors"]["m"]["topic"]
+    registry.contexts[f"{topic}-value"] = {1: {"schema": json.dumps(AVRO[1])}}
+    deployment.send(b"\0\0\0\0\1" + serialize(event) for event in EVENTS)
+    deployment.start()
+    deployment.await_windows(plain)
+
+
+def test_a_schema_that_was_missing_is_asked_for_again(deployment, registry):
+    serialize, _ = bare("avro", deployment.folder)
+    record = b"\0\0\0\0\1" + serialize(EVENTS[0])
+    deployment.config["registry"] = {"url": registry.url}
+    deployment.monitor()
+    deployment.send([record])
+    daemon = deployment.start()
+    daemon.await_metric("events_rejected_total", 1, reason="undecodable")
+    assert framed("avro", 1, registry, deployment.folder)(EVENTS[0]) == record
+
+    def is_counted() -> bool:
+        deployment.send([record])
+        return bool(daemon.metric("events_total") > 0)
+
+    until(is_counted, "a record of the new schema to count")
+
+
+def test_a_lasting_failure_of_one_schema_rejects_its_records_only(deployment, registry, plain):
+    records = list(map(framed("avro", 0, registry, deployment.folder), EVENTS))
+    deployment.config["registry"] = {"url": registry.url}
+    for status in (500, 403):
+        registry.broken[status] = status
+        deployment.monitor(f"m{status}")
+        stray = b"\0" + status.to_bytes(4, "big") + records[0][5:]
+        deployment.send([records[0], stray, stray, *records[1:]], f"m{status}")
+    daemon = deployment.start()
+    for monitor in deployment.config["monitors"]:
+        deployment.await_windows(plain, monitor)
+        daemon.await_metric("events_rejected_total", 2, monitor=monitor, reason="undecodable")

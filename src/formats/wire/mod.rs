@@ -2,17 +2,25 @@
 
 pub mod arrow;
 mod avro;
+mod catalog;
+mod framing;
 pub mod ipc;
 pub mod json;
+mod numbers;
 mod protobuf;
 pub mod registry;
 mod schema;
+mod schemas;
 pub mod text;
 
-use std::sync::Arc;
+use itertools::Itertools;
+use smallvec::{SmallVec, smallvec};
 
-use self::registry::{Lookup, Registry};
-use self::schema::Schema;
+pub use self::framing::FRAMING_HEADERS;
+use self::framing::{Frame, Framing};
+use self::registry::Registry;
+pub use self::registry::Unavailable;
+use self::schemas::Schemas;
 use super::event::{Decoded, EventReader};
 use super::sink::Sink;
 use crate::model::event::{Reason, Rejection};
@@ -20,9 +28,6 @@ use crate::model::limits;
 use crate::model::mistake::Mistake;
 use crate::model::settings::{Encoding, Input};
 use crate::model::time::Millis;
-
-/// The headers that decoding needs. Whoever keeps a record for later must keep these with it.
-pub const FRAMING_HEADERS: &[&str] = &["__value_schema_id", "apicurio.value.globalId", "apicurio.value.contentId"];
 
 /// A Kafka record.
 pub trait Envelope {
@@ -32,31 +37,21 @@ pub trait Envelope {
     fn timestamp(&self) -> Option<Millis>;
 }
 
-/// The schema registry cannot answer now. The record is not at fault, and must be read again.
-#[derive(Debug, thiserror::Error)]
-#[error("the schema registry is unavailable: {0}")]
-pub struct Unavailable(String);
+/// Whether a record was walked, or why it is undecodable.
+type Walked = Result<(), String>;
 
 /// Decodes payloads in whatever encoding a monitor's topic has.
 #[derive(Debug)]
 pub struct Wire {
-    encoding: Encoding,
-    local: Option<Arc<Schema>>,
-    registry: Option<Registry>,
+    schemas: Schemas,
+    /// The framing of the last record that could be read in one way only.
+    usual: Option<Framing>,
 }
 
 impl Wire {
-    /// Reads the monitor's schema file, if it has one.
+    /// Reads the monitor's schema file, if it has one. Refuses settings that could have no effect.
     pub fn new(input: &Input, registry: Option<Registry>) -> Result<Self, Mistake> {
-        if matches!(input.encoding, Encoding::Avro | Encoding::Protobuf) && input.schema.is_none() && registry.is_none()
-        {
-            return Err(crate::mistake!("encoding: {} needs a `schema` file or a `[registry]`", input.encoding));
-        }
-        let local = input
-            .schema
-            .as_deref()
-            .map(|path| Schema::from_file(path, input).map_err(|error| error.at(path.display())));
-        Ok(Self { encoding: input.encoding, local: local.transpose()?.map(Arc::new), registry })
+        Ok(Self { schemas: Schemas::new(input, registry)?, usual: None })
     }
 
     /// Hands over what became of each event of a record.
@@ -97,32 +92,89 @@ impl Wire {
             Ok(false)
         } else if payload.len() > limits::RECORD_BYTES {
             Err(Reason::TooLarge.because(format!("the record has {} bytes, over the limit of 16 MiB", payload.len())))
-        } else if self.encoding == Encoding::Arrow || (self.local.is_none() && ipc::is_ipc(payload)) {
+        } else if self.is_arrow(payload) {
             match arrow::walk_message(payload, sink, prepare, |sink| done(sink, Ok(true))) {
                 Ok(()) => return Ok(()),
                 Err(error) => Err(Reason::Undecodable.because(error)),
             }
         } else {
-            let walked = match (payload, &self.local, &mut self.registry) {
-                ([0, a, b, c, d, body @ ..], _, Some(registry)) => match registry.schema(u32::from_be_bytes([*a, *b, *c, *d]))? {
-                    Lookup::Found(schema) => schema.walk(body, true, root, sink),
-                    Lookup::Unusable(why) => Err(why.clone()),
-                },
-                // Bare Avro may begin with zeros too. It must be read to its last byte, which tells the two apart.
-                ([0, 0, _, _, _, body @ ..], Some(schema), None) => schema.walk(body, true, root, sink).or_else(|_| {
-                    let root = sink.begin();
-                    prepare(sink);
-                    schema.walk(payload, false, root, sink)
-                }),
-                (_, Some(schema), _) => schema.walk(payload, false, root, sink),
-                ([0, _, _, _, _, body @ ..], None, None) => json::walk(body, root, sink).map_err(|_| {
-                    "the record looks like Confluent's wire format; set `[registry] url`, or `schema` to a schema file".into()
-                }),
-                _ => json::walk(payload, root, sink),
+            // Every framing begins with a control character, or is no UTF-8. So plain JSON is spared the search.
+            let is_json = self.schemas.is_json_only() && matches!(payload, [b'{' | b'[', ..]);
+            let walked = match is_json {
+                true => json::walk(payload, root, sink),
+                false => self.walk_framed(&self.frames(envelope, payload), root, sink, prepare)?,
             };
             walked.map(|()| true).map_err(|error| Reason::Undecodable.because(error))
         };
         done(sink, outcome);
         Ok(())
+    }
+
+    #[inline]
+    fn is_arrow(&self, payload: &[u8]) -> bool {
+        match self.schemas.encoding() {
+            Encoding::Arrow => true,
+            Encoding::Auto => ipc::is_ipc(payload),
+            _ => false,
+        }
+    }
+
+    /// The ways in which a record may be framed, the likeliest first.
+    #[inline]
+    fn frames<'a>(&self, envelope: &'a impl Envelope, payload: &'a [u8]) -> SmallVec<[Frame<'a>; 3]> {
+        if let Some(declared) = Frame::declared(payload, |name| envelope.header(name)) {
+            return smallvec![declared];
+        }
+        let mut frames = Frame::possible(payload);
+        // Eight bytes do not match by chance.
+        if self.schemas.file().is_some_and(|schema| schema.is_named_by(&frames[0])) {
+            frames.truncate(1);
+        }
+        frames
+    }
+
+    /// Walks a record in the topic's usual framing, or else in the only one in which it can be read to its last
+    /// byte. A record that could be read in two is not guessed at.
+    fn walk_framed<S: Sink>(
+        &mut self,
+        frames: &[Frame],
+        root: S::Place,
+        sink: &mut S,
+        prepare: impl Fn(&mut S) -> bool,
+    ) -> Result<Walked, Unavailable> {
+        let expected = match frames {
+            [only] => Some(only),
+            _ => frames.iter().find(|frame| Some(frame.framing) == self.usual),
+        };
+        let mut first_failure = None;
+        if let Some(frame) = expected {
+            match self.schemas.walk(frame, Some(root), sink)? {
+                Ok(()) => {
+                    self.usual = Some(frame.framing);
+                    return Ok(Ok(()));
+                }
+                Err(why) => first_failure = Some(why),
+            }
+        }
+
+        let mut fitting = Vec::new();
+        for frame in frames.iter().filter(|frame| expected.is_none_or(|tried| tried.framing != frame.framing)) {
+            match self.schemas.walk(frame, None, sink)? {
+                Ok(()) => fitting.push(frame),
+                Err(why) => _ = first_failure.get_or_insert(why),
+            }
+        }
+        match fitting[..] {
+            [] => Ok(Err(first_failure.unwrap_or_default())),
+            [frame] => {
+                let root = sink.begin();
+                prepare(sink);
+                self.walk_framed(&[*frame], root, sink, prepare)
+            }
+            _ => {
+                let framings = fitting.iter().map(|frame| frame.framing).join(" and as ");
+                Ok(Err(format!("it can be read as {framings}, and no earlier record shows which is meant")))
+            }
+        }
     }
 }

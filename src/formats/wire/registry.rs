@@ -1,27 +1,28 @@
-//! A client of Confluent's Schema Registry API, which remembers what it was told.
+//! A client of Confluent's Schema Registry API.
 
-use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use base64::Engine;
-use foldhash::HashMap;
-use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::Deserialize;
+use ureq::http::StatusCode;
 use ureq::tls::{Certificate, PemItem, RootCerts, TlsConfig};
 
-use super::Unavailable;
-use super::avro::Avro;
-use super::protobuf::Protobuf;
-use super::schema::Schema;
+use super::framing::SchemaId;
 use crate::mistake;
 use crate::model::mistake::Mistake;
 use crate::model::secret::Secret;
 
 const TIMEOUT: Duration = Duration::from_secs(3);
-/// How long a failure is believed before the registry is asked again.
-const RETRY: Duration = Duration::from_secs(1);
-/// Schemas remembered, and schemas that one may refer to.
-const SCHEMAS: usize = 1_000;
+/// Schemas that one may refer to.
+const REFERENCES: usize = 1_000;
+/// All but the unreserved characters of RFC 3986.
+const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
+
+/// The schema registry cannot answer now. The record is not at fault, and must be read again.
+#[derive(Debug, thiserror::Error)]
+#[error("the schema registry is unavailable: {0}")]
+pub struct Unavailable(pub(super) String);
 
 /// Where the registry is, and how to be let in.
 #[derive(Clone, Debug)]
@@ -32,11 +33,25 @@ pub struct Access {
     pub authorities: Option<Vec<u8>>,
 }
 
-#[derive(Clone, Debug)]
-pub(super) enum Lookup {
-    Found(Arc<Schema>),
-    /// The registry has no such schema, or one that cannot be compiled.
-    Unusable(String),
+/// Why a request gave no schema.
+#[derive(Debug, thiserror::Error)]
+pub(super) enum Failure {
+    /// The registry itself says so.
+    #[error("the registry does not have {0}")]
+    Missing(String),
+    #[error("it answered {0}")]
+    Refused(StatusCode),
+    #[error(transparent)]
+    NoAnswer(#[from] ureq::Error),
+}
+
+/// A schema as it was registered.
+pub(super) struct Registered {
+    /// `AVRO`, `PROTOBUF` or `JSON`.
+    pub kind: String,
+    pub text: String,
+    /// The name and text of each schema that it refers to, directly or not.
+    pub references: Vec<(String, String)>,
 }
 
 #[derive(Deserialize)]
@@ -44,6 +59,7 @@ pub(super) enum Lookup {
 struct Answer {
     schema: String,
     schema_type: Option<String>,
+    subject: Option<String>,
     #[serde(default)]
     references: Vec<Referred>,
 }
@@ -60,8 +76,6 @@ pub struct Registry {
     agent: ureq::Agent,
     url: String,
     authorization: Option<Secret>,
-    known: HashMap<u32, Lookup>,
-    failed: Option<(Instant, String)>,
 }
 
 impl Registry {
@@ -85,59 +99,61 @@ impl Registry {
             Secret::new(format!("Basic {credentials}"))
         });
         let url = access.url.trim_end_matches('/').into();
-        Ok(Self { agent: config.build().into(), url, authorization, known: HashMap::default(), failed: None })
+        Ok(Self { agent: config.build().into(), url, authorization })
     }
 
-    #[inline]
-    pub(super) fn schema(&mut self, id: u32) -> Result<&Lookup, Unavailable> {
-        if !self.known.contains_key(&id) {
-            self.learn(id)?;
-        }
-        Ok(&self.known[&id])
-    }
-
-    #[cold]
-    fn learn(&mut self, id: u32) -> Result<(), Unavailable> {
-        if let Some((_, why)) = self.failed.as_ref().filter(|(at, _)| at.elapsed() < RETRY) {
-            return Err(Unavailable(why.clone()));
-        }
-        let lookup =
-            self.fetch(id).inspect_err(|Unavailable(why)| self.failed = Some((Instant::now(), why.clone())))?;
-        if self.known.len() >= SCHEMAS {
-            self.known.clear();
-        }
-        self.known.insert(
-            id,
-            lookup.map_or_else(|why| Lookup::Unusable(format!("schema {id}: {why}")), |s| Lookup::Found(s.into())),
-        );
-        Ok(())
-    }
-
-    fn fetch(&self, id: u32) -> Result<Result<Schema, String>, Unavailable> {
-        let Some(mut main) = self.get(&format!("schemas/ids/{id}"))? else {
-            return Ok(Err("the registry does not have it".into()));
-        };
-        let (mut wanted, mut references) = (std::mem::take(&mut main.references), Vec::<(String, String)>::new());
+    /// A schema, with all that it refers to.
+    pub(super) fn fetch(&self, id: SchemaId, subject: &str) -> Result<Registered, Failure> {
+        let main = self.by_id(id, subject)?;
+        let context = main.subject.as_deref().map_or("", context_of);
+        let mut wanted = main.references;
+        let mut references: Vec<(String, String)> = Vec::new();
         while let Some(Referred { name, subject, version }) = wanted.pop() {
-            if references.len() < SCHEMAS && references.iter().all(|known| known.0 != name) {
-                let subject = utf8_percent_encode(&subject, NON_ALPHANUMERIC);
-                let Some(answer) = self.get(&format!("subjects/{subject}/versions/{version}?deleted=true"))? else {
-                    return Ok(Err(format!("the registry does not have {name:?}, to which it refers")));
-                };
+            if references.len() < REFERENCES && references.iter().all(|known| known.0 != name) {
+                // A reference is in the context of the schema that makes it, unless it names another.
+                let subject = if context_of(&subject).is_empty() { format!("{context}{subject}") } else { subject };
+                let path = format!("subjects/{}/versions/{version}?deleted=true", escaped(&subject));
+                let answer = self.get(&path, &format!("{name:?}, to which it refers"))?;
                 wanted.extend(answer.references);
                 references.push((name, answer.schema));
             }
         }
-        Ok(match main.schema_type.as_deref() {
-            None | Some("AVRO") => Avro::parse(&main.schema, &references).map(Schema::Avro),
-            Some("PROTOBUF") => Protobuf::parse(&main.schema, &references, None, None).map(Schema::Protobuf),
-            Some("JSON") => Ok(Schema::Json),
-            Some(other) => Err(format!("its type {other:?} is not Avro, Protobuf or JSON")),
-        })
+        Ok(Registered { kind: main.schema_type.unwrap_or("AVRO".into()), text: main.schema, references })
     }
 
-    /// `None` only if the registry itself says that there is no such schema.
-    fn get(&self, path: &str) -> Result<Option<Answer>, Unavailable> {
+    /// Whether the registry is in working order, so that a failure must be that of one schema. `served` is a
+    /// schema that it gave before.
+    pub(super) fn works_despite(&self, failure: &Failure, subject: &str, served: Option<SchemaId>) -> bool {
+        match failure {
+            Failure::Refused(StatusCode::UNAUTHORIZED | StatusCode::TOO_MANY_REQUESTS) => false,
+            // A lost permission looks the same, unless other schemas of the topic can be read.
+            Failure::Refused(StatusCode::FORBIDDEN) => match served {
+                Some(id) => self.by_id(id, subject).is_ok(),
+                None => self.get(&format!("subjects/{}/versions/latest", escaped(subject)), "it").is_ok(),
+            },
+            // Only the registry itself can say that it lacks a schema. A cache before it could serve a known one.
+            _ => matches!(self.by_id(SchemaId::Number(i32::MAX), subject), Ok(_) | Err(Failure::Missing(_))),
+        }
+    }
+
+    /// Each context has its own numbers, and the subject tells which is meant. A sender may name its
+    /// subjects otherwise than after the topic, and then the number alone must do.
+    fn by_id(&self, id: SchemaId, subject: &str) -> Result<Answer, Failure> {
+        match id {
+            SchemaId::Guid(guid) => self.get(&format!("schemas/guids/{guid}"), "it"),
+            SchemaId::Number(number) => {
+                match self.get(&format!("schemas/ids/{number}?subject={}", escaped(subject)), "it") {
+                    Err(Failure::Missing(_) | Failure::Refused(StatusCode::FORBIDDEN)) => {
+                        self.get(&format!("schemas/ids/{number}"), "it")
+                    }
+                    answer => answer,
+                }
+            }
+        }
+    }
+
+    /// `what` is how a message speaks of the schema at this path.
+    fn get(&self, path: &str, what: &str) -> Result<Answer, Failure> {
         #[derive(Deserialize)]
         struct Refusal {
             error_code: u32,
@@ -146,16 +162,25 @@ impl Registry {
         if let Some(authorization) = &self.authorization {
             request = request.header("Authorization", authorization.expose());
         }
-        let unavailable = |error: ureq::Error| Unavailable(error.to_string());
-        let mut response = request.call().map_err(unavailable)?;
-        let (status, body) = (response.status(), response.body_mut());
+        let mut response = request.call()?;
+        let status = response.status();
         if status.is_success() {
-            return body.read_json().map(Some).map_err(unavailable);
+            return Ok(response.body_mut().read_json()?);
         }
         // A proxy or a wrong address answers 404 too, and must not cost events.
-        match body.read_json() {
-            Ok(Refusal { error_code: 40401..=40403 }) => Ok(None),
-            _ => Err(Unavailable(format!("it answered {status}"))),
+        match response.body_mut().read_json() {
+            Ok(Refusal { error_code: 40401..=40403 }) => Err(Failure::Missing(what.into())),
+            _ => Err(Failure::Refused(status)),
         }
     }
+}
+
+fn escaped(subject: &str) -> impl std::fmt::Display {
+    utf8_percent_encode(subject, ESCAPED)
+}
+
+/// The `:.context:` with which a subject begins, or nothing.
+fn context_of(subject: &str) -> &str {
+    let length = subject.strip_prefix(":.").and_then(|rest| rest.find(':')).map_or(0, |end| end + 3);
+    &subject[..length]
 }

@@ -3,13 +3,14 @@
 use std::path::Path;
 
 use super::avro::Avro;
+use super::framing::Frame;
 use super::json;
 use super::protobuf::Protobuf;
-use crate::formats::files::read_text;
+use super::text::read_text;
 use crate::formats::sink::Sink;
 use crate::mistake;
 use crate::model::mistake::Mistake;
-use crate::model::settings::{Encoding, Input};
+use crate::model::settings::Encoding;
 
 #[derive(Debug)]
 pub enum Schema {
@@ -20,31 +21,49 @@ pub enum Schema {
 }
 
 impl Schema {
-    /// The kind is the monitor's `encoding`, or else follows from the file's extension.
-    pub fn from_file(path: &Path, input: &Input) -> Result<Self, Mistake> {
+    /// The kind is `encoding`, or else follows from the file's extension.
+    pub fn from_file(path: &Path, encoding: Encoding, message: Option<&str>) -> Result<Self, Mistake> {
         let text = read_text(path)?;
-        match (input.encoding, path.extension().and_then(|extension| extension.to_str())) {
+        let schema = match (encoding, path.extension().and_then(|extension| extension.to_str())) {
             (Encoding::Avro, _) | (Encoding::Auto, Some("avsc")) => Avro::parse(&text, &[]).map(Self::Avro),
             (Encoding::Protobuf, _) | (Encoding::Auto, Some("proto")) => {
-                Protobuf::parse(&text, &[], path.parent(), input.message.as_deref()).map(Self::Protobuf)
+                Protobuf::parse(&text, &[], path.parent(), message).map(Self::Protobuf)
             }
-            (Encoding::Json, _) => Ok(Self::Json),
             _ => {
                 return Err(mistake!(
-                    "name the schema file .avsc or .proto, or set `encoding` to avro, protobuf or json"
+                    "name the schema file .avsc or .proto, or set `encoding` to avro or protobuf; JSON needs no `schema`"
                 ));
             }
-        }
-        .map_err(Mistake)
+        };
+        schema.map_err(Mistake)
     }
 
-    /// Walks a payload. `framed` if it followed the five bytes of Confluent's wire format.
-    #[inline]
-    pub fn walk<S: Sink>(&self, body: &[u8], framed: bool, at: S::Place, sink: &mut S) -> Result<(), String> {
+    pub fn encoding(&self) -> Encoding {
         match self {
-            Self::Json => json::walk(body, at, sink),
-            Self::Avro(schema) => schema.walk(body, at, sink),
-            Self::Protobuf(schema) => schema.walk(body, framed, at, sink),
+            Self::Json => Encoding::Json,
+            Self::Avro(_) => Encoding::Avro,
+            Self::Protobuf(_) => Encoding::Protobuf,
+        }
+    }
+
+    /// Whether the frame carries this very schema's fingerprint.
+    #[inline]
+    pub fn is_named_by(&self, frame: &Frame) -> bool {
+        matches!(self, Self::Avro(avro) if frame.fingerprint == Some(avro.fingerprint))
+    }
+
+    /// Walks a frame's body. With no place, it is only checked.
+    #[inline]
+    pub fn walk<S: Sink>(&self, frame: &Frame, at: Option<S::Place>, sink: &mut S) -> Result<(), String> {
+        if frame.fingerprint.is_some() && !self.is_named_by(frame) {
+            return Err("its fingerprint is that of another schema than `schema`".into());
+        }
+        let body = frame.body()?;
+        match (self, at) {
+            (Self::Json, Some(at)) => json::walk(&body, at, sink),
+            (Self::Json, None) => json::check(&body),
+            (Self::Avro(schema), _) => schema.walk(&body, at, sink),
+            (Self::Protobuf(schema), _) => schema.walk(&body, frame.selector, at, sink),
         }
     }
 }
