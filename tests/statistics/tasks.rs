@@ -80,6 +80,25 @@ fn each_label_is_corrected_and_covered_from_scores_or_from_verdicts() {
 }
 
 #[test]
+fn a_label_whose_scores_rise_with_another_label_is_not_misled_by_it() {
+    let mut classifier = Classifier::new(35);
+    let mut entangled = |first_chance: f64, count: usize| {
+        let mut rows = labelled(&mut classifier, [first_chance, 0.2, 0.1], count);
+        for row in rows.iter_mut().filter(|row| row.labels.contains(&0)) {
+            let score = row.scores[1];
+            row.scores[1] = 20.0 * score / (1.0 + 19.0 * score);
+        }
+        rows
+    };
+    let reference = entangled(0.3, 6_000);
+    let panes: Vec<_> = [0.0, 0.7, 0.9].repeat(5).into_iter().map(|chance| entangled(chance, 1_000)).collect();
+    let replay = Files::new(&reference, &panes).replay("--task multilabel");
+    assert!(replay.error(&panes, "prevalence", 1) < replay.error(&panes, "estimates/sld", 1) / 2.0);
+    assert!(replay.coverage(&panes, 1) >= 0.85);
+    assert_eq!(replay.flagged("biased_reference"), 0.0);
+}
+
+#[test]
 fn only_the_label_that_moved_fires() {
     let mut classifier = Classifier::new(33);
     let reference = labelled(&mut classifier, [0.3; 3], 6_000);
