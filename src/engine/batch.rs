@@ -39,9 +39,13 @@ pub struct Reports {
     /// How many partitions the topic has.
     pub partitions: usize,
     pub wall: Millis,
+    /// Kafka's id of the topic, where it is known.
+    pub topic_id: Option<u128>,
+    /// A hash of the instance's settings that decide which events count.
+    pub settings_hash: Option<u64>,
 }
 
-mirror!(struct Reports as Reports { feed, owned, partitions, wall });
+mirror!(struct Reports as Reports { feed, owned, partitions, wall, topic_id, settings_hash });
 
 /// What ingest has read since its last batch.
 #[derive(Clone, Debug, Default)]
@@ -97,10 +101,33 @@ impl Batch {
 pub struct Progress {
     /// Events before this are too late.
     pub sealed: Option<Millis>,
+    /// The panes before this have been dropped.
+    pub expired: Option<Millis>,
     /// Set while much is waiting for the frontier: partitions whose clocks are past this should pause.
     pub pause_after: Option<Millis>,
     /// The next offset of each partition whose summaries have been merged.
     pub offsets: Vec<(Feed, i32, i64)>,
+    /// The topics that those offsets are of, where that is known.
+    pub topic_ids: Vec<(Feed, u128)>,
 }
 
-mirror!(struct Progress as Progress { sealed, pause_after, offsets });
+mirror!(struct Progress as Progress { sealed, expired, pause_after, offsets, topic_ids });
+
+impl Progress {
+    /// The id of the topic that was last reported.
+    pub fn topic_id(&self, feed: Feed) -> Option<u128> {
+        self.topic_ids.iter().find(|(each, _)| *each == feed).map(|&(_, id)| id)
+    }
+
+    /// Each partition's next offset. There are none if they were read from another topic of that name.
+    pub fn offsets_in(&self, feed: Feed, topic_id: Option<u128>) -> impl Iterator<Item = (i32, i64)> {
+        let applies = may_be_same_topic(self.topic_id(feed), topic_id);
+        let offsets = self.offsets.iter().filter(move |(each, ..)| applies && *each == feed);
+        offsets.map(|&(_, partition, next)| (partition, next))
+    }
+}
+
+/// Two topics of one name differ only if both ids are known. Old brokers and format 1 have none.
+pub fn may_be_same_topic(one: Option<u128>, other: Option<u128>) -> bool {
+    one.zip(other).is_none_or(|(one, other)| one == other)
+}

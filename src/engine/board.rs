@@ -16,6 +16,24 @@ pub struct Board {
     pub audit_error: Option<Vec<f64>>,
     /// Model versions that have events and no reference.
     pub unknown_versions: usize,
+    /// Whether instances that are running now count different events.
+    pub settings_disagree: bool,
+    pub totals: EventTotals,
+    /// Events that are in no published window yet.
+    pub unpublished_events: u64,
+    /// The wall time at which the frontier last moved, or at which the stage was restored if it has not since.
+    pub frontier_moved_at: Option<Millis>,
+}
+
+/// What became of the events that ingest accepted, since the monitor began. They are stored, and never go down.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct EventTotals {
+    /// They are in no window: their pane was gone when they reached the estimate stage, or had no room.
+    pub lost: u64,
+    /// The whole stream's detectors have read them.
+    pub reached_detectors: u64,
+    /// They are in their windows, but came after the whole stream's detectors had read their pane.
+    pub missed_detectors: u64,
 }
 
 #[derive(Clone, Debug)]
@@ -23,6 +41,8 @@ pub struct SeriesBoard {
     pub series: Series,
     pub windows: Vec<Newest>,
     pub status: Status,
+    /// How much longer than `lateness` its detectors wait for a pane's events.
+    pub detector_wait: Millis,
 }
 
 /// The newest closed window of a schedule.

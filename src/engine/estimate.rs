@@ -296,6 +296,8 @@ impl EstimateStage {
         let audits = self.state.audit_offsets.iter().map(|(&partition, &next)| (Feed::Audits, partition, next));
         Progress {
             sealed: self.state.sealed,
+            expired: self.state.expired,
+            topic_ids: Vec::new(),
             pause_after: self.store.room_until(next_pane),
             offsets: events.chain(audits).collect(),
         }
@@ -356,7 +358,7 @@ impl EstimateStage {
                 Some(Newest { window: schedule.name().clone(), end: schedule.span(window).end, record })
             });
             let shown = *series == Series::All || !data.panes.is_empty() || !status.firing.is_empty();
-            shown.then(|| SeriesBoard { series: series.clone(), windows: windows.collect(), status })
+            shown.then(|| SeriesBoard { series: series.clone(), windows: windows.collect(), status, detector_wait: 0 })
         });
         Board {
             heading: self.blueprint.heading.clone(),
@@ -364,6 +366,10 @@ impl EstimateStage {
             series: series.collect(),
             audit_error: self.auditor.error().map(<[f64]>::to_vec),
             unknown_versions: self.state.unknown.len(),
+            settings_disagree: false,
+            totals: Default::default(),
+            unpublished_events: 0,
+            frontier_moved_at: None,
         }
     }
 }

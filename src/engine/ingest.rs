@@ -8,6 +8,7 @@ use super::summariser::Summariser;
 use crate::model::event::{Event, Reason, Rejection};
 use crate::model::length::spell;
 use crate::model::time::{Millis, timestamp};
+use crate::stored::{Mirror, Note};
 use crate::summary::origin;
 use crate::window::clock::Clock;
 use crate::window::frontier::Report;
@@ -19,6 +20,21 @@ pub struct Bookmark {
     /// The next offset to read.
     pub next: i64,
     pub clock: Clock,
+    /// Kafka's id of the topic, where it is known.
+    pub topic_id: Option<u128>,
+}
+
+impl Bookmark {
+    /// What is committed beside the offset.
+    pub fn note(&self, setup_id: u64) -> Note {
+        let topic_id = self.topic_id.map(|id| ((id >> 64) as u64, id as u64));
+        Note { setup_id, clock: self.clock.to_stored(), topic_id }
+    }
+
+    pub fn from_note(partition: i32, next: i64, note: Note) -> Self {
+        let topic_id = note.topic_id.map(|(high, low)| u128::from(high) << 64 | u128::from(low));
+        Self { partition, next, clock: Clock::from_stored(note.clock), topic_id }
+    }
 }
 
 /// The end offset of every partition of a topic, as asked for at wall time `asked`.
@@ -45,6 +61,7 @@ pub struct IngestStage {
     /// By partition number; `None` for those of other instances.
     partitions: Vec<Option<Partition>>,
     progress: Progress,
+    settings_hash: Option<u64>,
     /// The time of the record being read, once one of its events has counted.
     record_time: Option<Millis>,
 }
@@ -58,7 +75,26 @@ impl IngestStage {
             partitions[number] = Some(Partition { bookmark, active_at: wall, idle_at: None });
         }
         let summariser = Summariser::new(blueprint.clone());
-        Self { blueprint, feed, summariser, partitions, progress: Progress::default(), record_time: None }
+        Self {
+            blueprint,
+            feed,
+            summariser,
+            partitions,
+            progress: Progress::default(),
+            settings_hash: None,
+            record_time: None,
+        }
+    }
+
+    /// Has the reports carry a hash of the settings that decide which events count.
+    pub fn with_settings_hash(self, hash: u64) -> Self {
+        Self { settings_hash: Some(hash), ..self }
+    }
+
+    /// Notes that records of a partition are lost between those read so far and `next`, where reading goes on.
+    pub fn lose(&mut self, partition: i32, next: i64) {
+        let Some(Some(owned)) = self.partitions.get_mut(partition as usize) else { return };
+        owned.bookmark.next = owned.bookmark.next.max(next);
     }
 
     /// Takes note of how far the estimate stage has got.
@@ -137,7 +173,7 @@ impl IngestStage {
     pub fn batch(&mut self, ends: &Ends, wall: Millis) -> Batch {
         let idle_after = self.blueprint.monitor.timing.idle_after;
         let report = |owned: &mut Partition| {
-            let Bookmark { partition, next, ref clock } = owned.bookmark;
+            let Bookmark { partition, next, ref clock, .. } = owned.bookmark;
             let end = ends.offsets.get(partition as usize).copied().flatten();
             if end.is_some_and(|end| next >= end) && ends.asked >= owned.active_at + idle_after {
                 owned.idle_at = Some(ends.asked);
@@ -145,8 +181,16 @@ impl IngestStage {
             Report { partition, next, clock: clock.time(), idle_at: owned.idle_at }
         };
         let owned = self.partitions.iter_mut().flatten().map(report).collect();
+        let topic_id = self.bookmarks().find_map(|bookmark| bookmark.topic_id);
         Batch {
-            reports: Some(Reports { feed: self.feed, owned, partitions: ends.offsets.len(), wall }),
+            reports: Some(Reports {
+                feed: self.feed,
+                owned,
+                partitions: ends.offsets.len(),
+                wall,
+                topic_id,
+                settings_hash: self.settings_hash,
+            }),
             ..self.summariser.drain()
         }
     }

@@ -32,9 +32,12 @@ pub struct Setup {
     pub from: Option<Millis>,
     /// Where its summaries begin in the panes topic.
     pub first_pane_offset: i64,
+    /// Kafka's ids of the input and the audit topic when it began, where they are known.
+    pub topic_id: Option<u128>,
+    pub audit_topic_id: Option<u128>,
 }
 
-mirror!(struct Setup as Setup { id, generation, foundation, first_offsets, from, first_pane_offset });
+mirror!(struct Setup as Setup { id, generation, foundation, first_offsets, from, first_pane_offset, topic_id, audit_topic_id });
 
 impl Setup {
     /// The setup of a monitor that begins now.
@@ -57,6 +60,8 @@ impl Setup {
             first_offsets: cluster.offsets(&monitor.input.topic, edge)?,
             from,
             first_pane_offset: cluster.offsets(&cluster.connection.names.panes(&monitor.name), Edge::End)?[0],
+            topic_id: None,
+            audit_topic_id: None,
         })
     }
 

@@ -24,10 +24,10 @@ pub fn offsets<'a>(
     bookmarks: impl Iterator<Item = &'a Bookmark>,
 ) -> anyhow::Result<TopicPartitionList> {
     let mut list = TopicPartitionList::new();
-    for Bookmark { partition, next, clock } in bookmarks {
-        let mut element = list.add_partition(topic, *partition);
-        element.set_offset(Offset::Offset(*next))?;
-        element.set_metadata(Note { setup_id, clock: clock.to_stored() }.encode());
+    for bookmark in bookmarks {
+        let mut element = list.add_partition(topic, bookmark.partition);
+        element.set_offset(Offset::Offset(bookmark.next))?;
+        element.set_metadata(bookmark.note(setup_id).encode());
     }
     Ok(list)
 }
@@ -88,7 +88,7 @@ pub fn bookmarks(
                 "the partition has lost records that were read; going on from its end"
             );
         }
-        Ok(Bookmark { partition, next: next.clamp(start, end.max(start)), clock })
+        Ok(Bookmark { partition, next: next.clamp(start, end.max(start)), clock, topic_id: None })
     };
     owned.iter().map(bookmark).collect()
 }

@@ -18,6 +18,7 @@ words! {
         FewEvents = "few_events",
         FewLabels = "few_labels",
         Partial = "partial",
+        Incomplete = "incomplete",
         Sampled = "sampled",
         UnknownVersion = "unknown_version",
         NotConverged = "not_converged",

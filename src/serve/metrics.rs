@@ -97,7 +97,7 @@ fn results(out: &mut Exposition, board: &Board) {
     let error = board.audit_error.as_deref().unwrap_or_default();
     out.by_class(("audit_error", "The estimate less the truth, on the recent audit labels."), &monitor, classes, error);
 
-    for SeriesBoard { series, windows, status } in &board.series {
+    for SeriesBoard { series, windows, status, .. } in &board.series {
         let segment = series.to_string();
         let labels = [monitor[0], ("segment", &segment)];
         for newest in windows {

@@ -15,7 +15,7 @@
 //! # Adding a field
 //!
 //! 1. Add it to the struct in `v2`. If `v2` takes that struct from `v1`, copy the struct there first, and those
-//!    that contain it. A checkpoint or a seal then also needs version 2 in its [`Record`] below.
+//!    that contain it. A seal then also needs version 2 in its [`Record`] below.
 //! 2. In `upgrade`, give it the value that a record of format 1 implies.
 //! 3. Add it to the algorithm's type, and to the `mirror!` list beside that type.
 //!
@@ -75,15 +75,12 @@ macro_rules! second_version {
 }
 
 second_version!(Setup, upgrade::setup);
+second_version!(Checkpoint, upgrade::checkpoint);
 second_version!(BatchRecord, upgrade::batch);
 second_version!(MonitorState, upgrade::monitor);
 second_version!(Auditor, upgrade::auditor);
 second_version!(SeriesRecord, upgrade::series);
 second_version!(PaneRecord, upgrade::pane);
-
-impl Record for Checkpoint {
-    const VERSION: u8 = 1;
-}
 
 impl Record for Seal {
     const VERSION: u8 = 1;

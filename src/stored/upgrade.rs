@@ -15,11 +15,19 @@ pub fn setup(old: v1::Setup) -> v2::Setup {
         first_offsets: old.first_offsets,
         from: old.from,
         first_pane_offset: old.first_pane_offset,
+        topic_id: None,
+        audit_topic_id: None,
     }
 }
 
+pub fn checkpoint(old: v1::Checkpoint) -> v2::Checkpoint {
+    let v1::Progress { sealed, pause_after, offsets } = old.progress;
+    let progress = v2::Progress { sealed, expired: None, pause_after, offsets, topic_ids: Vec::new() };
+    v2::Checkpoint { setup_id: old.setup_id, position: old.position, progress, has_state: old.has_state }
+}
+
 pub fn note(old: v1::Note) -> v2::Note {
-    v2::Note { setup_id: old.setup_id, clock: old.clock }
+    v2::Note { setup_id: old.setup_id, clock: old.clock, topic_id: None }
 }
 
 pub fn batch(old: v1::BatchRecord) -> v2::BatchRecord {
@@ -43,6 +51,8 @@ fn reports(old: v1::Reports) -> v2::Reports {
         owned: old.owned.into_iter().map(report).collect(),
         partitions: old.partitions,
         wall: old.wall,
+        topic_id: None,
+        settings_hash: None,
     }
 }
 

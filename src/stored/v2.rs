@@ -3,9 +3,9 @@
 use serde::{Deserialize, Serialize};
 
 pub use super::v1::{
-    AuditRow, Auditor, Baseline, Bin, Block, Cell, Checkpoint, Clock, Counts, Course, Direction, Feed, Filter, Grid,
-    Histogram, Ledger, Movement, Octave, PriorRuns, Progress, Reader, Recent, Run, Sample, ScoresChange,
-    ScoresDetector, Seal, Series, ShiftKind, ShiftState, Slot, Summary, Trend, Vector,
+    AuditRow, Auditor, Baseline, Bin, Block, Cell, Clock, Counts, Course, Direction, Feed, Filter, Grid, Histogram,
+    Ledger, Movement, Octave, PriorRuns, Reader, Recent, Run, Sample, ScoresChange, ScoresDetector, Seal, Series,
+    ShiftKind, ShiftState, Slot, Summary, Trend, Vector,
 };
 
 // The control topic
@@ -18,6 +18,25 @@ pub struct Setup {
     pub first_offsets: Vec<i64>,
     pub from: Option<i64>,
     pub first_pane_offset: i64,
+    pub topic_id: Option<u128>,
+    pub audit_topic_id: Option<u128>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Checkpoint {
+    pub setup_id: u64,
+    pub position: i64,
+    pub progress: Progress,
+    pub has_state: bool,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Progress {
+    pub sealed: Option<i64>,
+    pub expired: Option<i64>,
+    pub pause_after: Option<i64>,
+    pub offsets: Vec<(Feed, i32, i64)>,
+    pub topic_ids: Vec<(Feed, u128)>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -40,6 +59,8 @@ pub struct Note {
     #[serde(rename = "life")]
     pub setup_id: u64,
     pub clock: Clock,
+    /// The high and the low half, since JSON readers stop at 64 bits.
+    pub topic_id: Option<(u64, u64)>,
 }
 
 // The panes topic
@@ -63,6 +84,8 @@ pub struct Reports {
     pub owned: Vec<Report>,
     pub partitions: usize,
     pub wall: i64,
+    pub topic_id: Option<u128>,
+    pub settings_hash: Option<u64>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
