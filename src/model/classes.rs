@@ -4,6 +4,7 @@ use foldhash::{HashMap, HashMapExt};
 
 use super::limits;
 use super::mistake::{Mistake, did_you_mean, listed};
+use super::series::canonical;
 use crate::mistake;
 
 /// Distinct class names, in the order of every vector of scores or shares.
@@ -15,7 +16,7 @@ pub struct Classes {
 }
 
 impl Classes {
-    /// `positive` is the class that a lone score speaks of; the last one by default.
+    /// `positive` is the class that a lone score speaks of. By default it is the last, unless the names say otherwise.
     pub fn new(names: Vec<String>, positive: Option<&str>) -> Result<Self, Mistake> {
         if !(2..=limits::CLASSES).contains(&names.len()) {
             return Err(mistake!(
@@ -37,7 +38,10 @@ impl Classes {
         for (position, name) in names.iter().enumerate() {
             positions.entry(loose(name.as_bytes())).or_insert(position);
         }
-        let mut classes = Self { positive: names.len() - 1, names, positions };
+        for (position, name) in names.iter().enumerate() {
+            positions.entry(joined(name.as_bytes())).or_insert(position);
+        }
+        let mut classes = Self { positive: positive_by_name(&names), names, positions };
         if let Some(name) = positive {
             classes.positive = classes.require(name).map_err(|mistake| mistake.at("positive"))?;
         }
@@ -62,10 +66,13 @@ impl Classes {
         self.positions.get(name).copied()
     }
 
-    /// The class of this name, forgiving letter case and stray spaces.
+    /// The class of this name, forgiving letter case, stray spaces, and what stands between its words.
     #[inline]
     pub fn find(&self, name: &[u8]) -> Option<usize> {
-        self.exactly(name).or_else(|| self.exactly(&loose(name)))
+        if name.len() > 2 * limits::NAME_BYTES {
+            return None;
+        }
+        self.exactly(name).or_else(|| self.exactly(&loose(name))).or_else(|| self.exactly(&joined(name)))
     }
 
     /// The class of a name that a setting gives.
@@ -77,9 +84,33 @@ impl Classes {
     }
 }
 
-/// A name in lower case, without the spaces around it.
+/// The last class, unless there are two and their names show that the first is the positive one.
+fn positive_by_name(names: &[String]) -> usize {
+    let is_among = |name: &String, words: [&str; 5]| words.iter().any(|word| word.eq_ignore_ascii_case(name));
+    let is_positive = |name| is_among(name, ["positive", "pos", "true", "yes", "1"]);
+    let is_negative = |name| is_among(name, ["negative", "neg", "false", "no", "0"]);
+    match names {
+        // Classes numbered 1 and 2 are not truth values.
+        [first, last] if first == "1" && !is_negative(last) && last != "-1" => 1,
+        [first, last] if is_positive(first) || is_negative(last) => 0,
+        _ => names.len() - 1,
+    }
+}
+
+/// A name in its canonical form and in lower case.
 pub fn loose(name: &[u8]) -> Vec<u8> {
-    String::from_utf8_lossy(name).trim().to_lowercase().into_bytes()
+    canonical(&String::from_utf8_lossy(name)).to_lowercase().into_bytes()
+}
+
+/// A loose name with `_` between its words, since tools that make columns of names replace what stood there.
+fn joined(name: &[u8]) -> Vec<u8> {
+    let mut name = loose(name);
+    for position in 1..name.len().saturating_sub(1) {
+        if b" .-/".contains(&name[position]) && name[position - 1].is_ascii_alphabetic() {
+            name[position] = b'_';
+        }
+    }
+    name
 }
 
 /// One value for each class, as a setting gives them: in class order, or by name.
