@@ -38,6 +38,8 @@ pub enum TimeFormat {
     MonthFirst,
     /// An epoch with this many nanoseconds to the unit.
     Epoch(i64),
+    /// A spreadsheet's serial date: local days since 1899-12-30.
+    Spreadsheet,
     /// A `strptime` pattern.
     Pattern(String),
 }
@@ -50,6 +52,7 @@ impl FromStr for TimeFormat {
             "auto" => Self::Auto,
             "day-first" => Self::DayFirst,
             "month-first" => Self::MonthFirst,
+            "spreadsheet" => Self::Spreadsheet,
             "s" => Self::Epoch(1_000_000_000),
             "ms" => Self::Epoch(1_000_000),
             "us" | "µs" => Self::Epoch(1_000),
@@ -57,7 +60,7 @@ impl FromStr for TimeFormat {
             pattern if pattern.contains('%') => Self::Pattern(pattern.into()),
             _ => {
                 return Err(mistake!(
-                    "{text:?} is not auto, day-first, month-first, s, ms, us, ns or a pattern such as \"%d/%m/%Y %H:%M\""
+                    "{text:?} is not auto, day-first, month-first, s, ms, us, ns, spreadsheet or a pattern such as \"%d/%m/%Y %H:%M\""
                 ));
             }
         })
@@ -83,6 +86,10 @@ const MONTH_FIRST: [&str; 4] = ["%m/%d/%y", "%m/%d/%Y", "%m-%d-%y", "%m-%d-%Y"];
 const CLOCKS: [&str; 7] =
     [" %H:%M:%S%.f", " %H:%M", " %I:%M:%S %p", " %I:%M %p", " %H:%M:%S%.f %z", " %H:%M:%S%.f %:z", ""];
 
+/// The serial date of 1970-01-01, and those of the years 1970 to 2099.
+const SERIAL_EPOCH: f64 = 25_569.0;
+const SERIAL_DATES: std::ops::Range<i64> = 25_569..73_051;
+
 /// Reads event times. A time without an offset is local to the monitor's time zone.
 #[derive(Clone, Debug)]
 pub struct TimeReader {
@@ -98,6 +105,9 @@ impl TimeReader {
     /// The instant of a whole-numbered epoch.
     #[inline]
     pub fn integer(&self, epoch: i64) -> Result<Millis, Mistake> {
+        if matches!(self.format, TimeFormat::Spreadsheet) {
+            return self.serial_date(epoch as f64);
+        }
         let instant = match self.nanos_to_unit(epoch)? {
             1_000_000 => epoch,
             1_000_000_000 => epoch.saturating_mul(SECOND),
@@ -110,6 +120,9 @@ impl TimeReader {
     pub fn number(&self, epoch: f64) -> Result<Millis, Mistake> {
         if !epoch.is_finite() {
             return Err(mistake!("{epoch} is not a time"));
+        }
+        if matches!(self.format, TimeFormat::Spreadsheet) {
+            return self.serial_date(epoch);
         }
         // Decimal fractions are inexact in binary, so round to the microsecond before cutting.
         let micros = (epoch * (self.nanos_to_unit(epoch as i64)? as f64 / 1e3)).round();
@@ -128,6 +141,12 @@ impl TimeReader {
         if text.get(4) != Some(&b'-')
             && let Ok(epoch) = fast_float2::parse::<f64, _>(text)
         {
+            if has_lost_digits(text) {
+                return Err(mistake!(
+                    "the epoch {} has lost its last digits; export the column as whole numbers or as dates",
+                    quoted(text)
+                ));
+            }
             // A float holds every whole number up to 2⁵³, which nanoseconds pass.
             let exact = (epoch.abs() < 9e15 && epoch as i64 as f64 == epoch).then_some(epoch as i64);
             let whole = exact.or_else(|| str::from_utf8(text).ok()?.parse().ok());
@@ -159,13 +178,23 @@ impl TimeReader {
         self.zone.to_timestamp(time).ok().map(floor_millis)
     }
 
+    /// The instant of a date and time that were counted as if they were in UTC.
+    pub fn unzoned(&self, shown: Millis) -> Result<Millis, Mistake> {
+        let shown = TimeZone::UTC.to_datetime(timestamp(shown));
+        possible(self.local(shown).unwrap_or(Millis::MAX))
+    }
+
+    /// Serial dates are saved with few decimals, so they are rounded to the second.
+    fn serial_date(&self, days: f64) -> Result<Millis, Mistake> {
+        let seconds = ((days - SERIAL_EPOCH) * 86_400.0).round();
+        self.unzoned((seconds as Millis).saturating_mul(SECOND))
+    }
+
     #[inline]
     fn nanos_to_unit(&self, epoch: i64) -> Result<i64, Mistake> {
         Ok(match (&self.format, epoch) {
             (TimeFormat::Epoch(nanos), _) => *nanos,
-            (_, ..100_000_000) => {
-                return Err(mistake!("{epoch} is too small for an epoch; if it is one, set `time_format` to s or ms"));
-            }
+            (_, ..100_000_000) => return Err(too_small(epoch)),
             (_, ..100_000_000_000) => 1_000_000_000,
             (_, ..100_000_000_000_000) => 1_000_000,
             (_, ..100_000_000_000_000_000) => 1_000,
@@ -199,6 +228,20 @@ impl TimeReader {
             None => self.local(parts.to_datetime().ok()?),
         }
     }
+}
+
+#[cold]
+fn too_small(number: i64) -> Mistake {
+    if SERIAL_DATES.contains(&number) {
+        mistake!("{number} looks like a spreadsheet's serial date; if it is one, set `time_format` to spreadsheet")
+    } else {
+        mistake!("{number} is too small for an epoch; if it is one, set `time_format` to s or ms")
+    }
+}
+
+/// Whether a number is written as a spreadsheet shortens it, like `1.79888E+12`. An epoch's seconds take ten digits.
+fn has_lost_digits(number: &[u8]) -> bool {
+    memchr::memchr(b'E', number).is_some_and(|exponent| exponent <= 10)
 }
 
 fn floor_millis(instant: Timestamp) -> Millis {
