@@ -41,17 +41,27 @@ impl<'a> Scalar<'a> {
         }
     }
 
+    /// Whether it is a cell such as `1,234`, whose mark may part either the thousands or the decimals.
+    /// The file's own decimal mark has one reading.
+    pub fn has_two_readings(self) -> bool {
+        let Self::Cell { text, european } = self else { return false };
+        let other_mark = if european { b'.' } else { b',' };
+        let digits = text.strip_prefix(b"-").unwrap_or(text);
+        let is_plain = digits.iter().all(|&byte| byte.is_ascii_digit() || byte == other_mark);
+        is_plain && digits.contains(&other_mark) && decimal_mark(text).is_none()
+    }
+
     /// The truth value that it is or spells.
     pub fn boolean(self) -> Option<bool> {
-        let says = |words: [&str; 4]| {
+        let says = |words: [&str; 6]| {
             self.text()
                 .is_some_and(|text| words.iter().any(|word| word.as_bytes().eq_ignore_ascii_case(text.trim_ascii())))
         };
         match (self, self.number()) {
             (Self::Bool(truth), _) => Some(truth),
             (_, Some(number)) => (number == 0.0 || number == 1.0).then_some(number == 1.0),
-            _ if says(["true", "t", "yes", "y"]) => Some(true),
-            _ if says(["false", "f", "no", "n"]) => Some(false),
+            _ if says(["true", "t", "yes", "y", "positive", "pos"]) => Some(true),
+            _ if says(["false", "f", "no", "n", "negative", "neg"]) => Some(false),
             _ => None,
         }
     }
@@ -81,6 +91,16 @@ impl<'a> Scalar<'a> {
     }
 }
 
+/// The mark in a number, if it cannot be parting the thousands: that of `0,25` or `1.5`, but not of `1,500`.
+pub fn decimal_mark(number: &[u8]) -> Option<u8> {
+    let number = number.strip_prefix(b"-").unwrap_or(number);
+    let position = number.iter().position(|byte| !byte.is_ascii_digit())?;
+    let (whole, mark, decimals) = (&number[..position], number[position], &number[position + 1..]);
+    let is_number = b".,".contains(&mark) && !decimals.is_empty() && decimals.iter().all(u8::is_ascii_digit);
+    let may_be_thousands = (1..=3).contains(&whole.len()) && whole[0] != b'0' && decimals.len() == 3;
+    (is_number && !may_be_thousands).then_some(mark)
+}
+
 /// `0,25` or `25%`.
 #[cold]
 fn spreadsheet_number(text: &[u8]) -> Option<f64> {
@@ -108,6 +128,9 @@ pub trait Sink {
 
     /// The leaf at `at`.
     fn put(&mut self, at: Self::Place, value: Scalar);
+
+    /// Tells that the list at `at` has no items.
+    fn empty_list(&mut self, _at: Self::Place) {}
 
     /// Whether a number at `at` is wanted as a float, which some encodings read faster.
     fn wants_float(&self, _at: Self::Place) -> bool {

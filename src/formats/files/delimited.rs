@@ -3,6 +3,7 @@
 //! The header is the first of the top rows that names the most columns that priorwatch knows, and
 //! the delimiter is the one that makes it so. That passes over titles and Excel's `sep=` line.
 
+use std::cmp::Reverse;
 use std::io::{BufReader, Cursor, Read};
 use std::ops::ControlFlow;
 use std::sync::Arc;
@@ -12,7 +13,7 @@ use csv::{ByteRecord, Reader, ReaderBuilder};
 use itertools::Itertools;
 
 use super::row::{Pieces, Position, Row, Text, texts};
-use crate::formats::sink::{Scalar, Sink};
+use crate::formats::sink::{Scalar, Sink, decimal_mark};
 use crate::model::classes::loose;
 use crate::model::event::Reason;
 use crate::model::limits;
@@ -28,6 +29,10 @@ pub struct Dialect {
     header: ByteRecord,
     /// R writes row names in a first column that the header does not have.
     row_names: bool,
+    /// Whether its numbers have a decimal comma.
+    european: bool,
+    /// Whether the row that was taken for the header looks like the data below it.
+    lacks_header: bool,
 }
 
 fn reader<R: Read>(text: R, delimiter: u8) -> Reader<R> {
@@ -68,24 +73,48 @@ fn dialect(head: &[u8], landmarks: &[Vec<u8>]) -> Option<Dialect> {
             (name.starts_with(b"p_") || name.starts_with(b"y_")) && !name.iter().any(|byte| b",;\t|".contains(byte));
         prefixed || landmarks.contains(&name)
     };
-    let candidates = DELIMITERS.iter().flat_map(|&delimiter| {
+    let mut best = None;
+    for &delimiter in DELIMITERS {
         let rows: Vec<_> =
             reader(head, delimiter).into_byte_records().take(2 * TOP_ROWS).map_while(Result::ok).collect();
-        let each = (0..rows.len().min(TOP_ROWS)).filter(|&row| filled(&rows[row]) > 0).map(|row| {
-            let (header, below) = (&rows[row], &rows[row + 1..]);
-            let row_names =
-                !below.is_empty() && below.iter().take(TOP_ROWS / 2).all(|below| filled(below) == header.len() + 1);
-            let row_names = row_names && below[0][0].iter().all(u8::is_ascii_digit) && &below[0][0] != b"0";
+        for row in (0..rows.len().min(TOP_ROWS)).filter(|&row| filled(&rows[row]) > 0) {
+            let header = &rows[row];
+            let below = &rows[row + 1..];
+            let row_names = has_row_names(header, below);
+            let is_as_wide = row_names || below.first().is_some_and(|next| next.len() == header.len());
             // Spaces are in titles too, so they count as delimiters only where the next row agrees.
-            let plausible =
-                delimiter != b' ' || row_names || below.first().is_some_and(|next| next.len() == header.len());
-            let known = if plausible { header.iter().filter(is_known).count() } else { 0 };
-            let merit = (known, plausible, std::cmp::Reverse(row), header.len());
-            (merit, Dialect { delimiter, rows_above: row, header: header.clone(), row_names })
-        });
-        each.collect::<Vec<_>>()
-    });
-    candidates.reduce(|best, next| if next.0 > best.0 { next } else { best }).map(|(_, dialect)| dialect)
+            let is_plausible = delimiter != b' ' || is_as_wide;
+            let known = if is_plausible { header.iter().filter(is_known).count() } else { 0 };
+            let is_table = is_as_wide && filled(header) > 1 && delimiter != b' ';
+            let merit = (known, is_plausible, is_table, Reverse(row), header.len());
+            if best.as_ref().is_none_or(|(highest, _)| merit > *highest) {
+                let european = has_decimal_commas(below).unwrap_or(delimiter == b';');
+                let lacks_header = below.first().is_some_and(|next| is_data(header, next));
+                let header = header.clone();
+                best = Some((merit, Dialect { delimiter, rows_above: row, header, row_names, european, lacks_header }));
+            }
+        }
+    }
+    best.map(|(_, dialect)| dialect)
+}
+
+fn has_row_names(header: &ByteRecord, below: &[ByteRecord]) -> bool {
+    let is_wider = |row: &ByteRecord| filled(row) == header.len() + 1;
+    let is_counted_from_one = |row: &ByteRecord| row[0].iter().all(u8::is_ascii_digit) && &row[0] != b"0";
+    below.iter().take(TOP_ROWS / 2).all(is_wider) && below.first().is_some_and(is_counted_from_one)
+}
+
+/// Whether most numbers that show their decimal mark have a comma. `None` if none shows it.
+fn has_decimal_commas(rows: &[ByteRecord]) -> Option<bool> {
+    let marks = rows.iter().flatten().filter_map(|cell| decimal_mark(trimmed(cell))).counts();
+    marks.into_iter().max_by_key(|&(mark, count)| (count, mark)).map(|(mark, _)| mark == b',')
+}
+
+/// Whether a row has a fraction, and its numbers where the next row has them.
+fn is_data(row: &ByteRecord, next: &ByteRecord) -> bool {
+    let number = |cell: &[u8]| Scalar::Cell { text: trimmed(cell), european: false }.number();
+    let has_fraction = row.iter().filter_map(number).any(|number| number.fract() > 0.0);
+    has_fraction && row.iter().zip(next).all(|(cell, below)| number(cell).is_some() == number(below).is_some())
 }
 
 /// The text that follows the header. `head` is its beginning, and `rest` all after that.
@@ -96,7 +125,12 @@ pub fn chunks(
     sink: &mut impl Sink,
 ) -> anyhow::Result<Pieces<(Text, Arc<Dialect>)>> {
     let Some(dialect) = dialect(&head, landmarks).map(Arc::new) else { return Ok(Box::new(std::iter::empty())) };
-    let (names, delimiter) = (dialect.names(), dialect.delimiter);
+    ensure!(
+        !dialect.lacks_header,
+        "it has no header; add a first row that names the columns, such as label,p_ham,p_spam"
+    );
+    let names = dialect.names();
+    let delimiter = dialect.delimiter;
     let placed = names.iter().zip(sink.columns(&names)).filter_map(|(name, place)| place.map(|_| name));
     let wanted: Vec<_> = placed.filter(|name| !name.is_empty()).collect();
     ensure!(
@@ -134,7 +168,9 @@ impl Dialect {
     }
 
     pub fn walk<S: Sink>(&self, text: &Text, sink: &mut S, mut row: impl Row<S>) -> anyhow::Result<ControlFlow<()>> {
-        let (names, offset, european) = (self.names(), usize::from(self.row_names), self.delimiter == b';');
+        let names = self.names();
+        let offset = usize::from(self.row_names);
+        let european = self.european;
         let places = sink.columns(&names).into_iter().enumerate().filter(|(column, _)| !names[*column].is_empty());
         let wanted: Vec<_> = places.filter_map(|(column, place)| Some((column + offset, place?))).collect();
         let (is_utf8, has_quotes) = (str::from_utf8(&text.bytes).is_ok(), memchr::memchr(b'"', &text.bytes).is_some());

@@ -120,6 +120,10 @@ impl<S: Sink> Sink for WithPartition<'_, S> {
         self.sink.put(at.inner, value);
     }
 
+    fn empty_list(&mut self, at: Self::Place) {
+        self.sink.empty_list(at.inner);
+    }
+
     fn wants_float(&self, at: Self::Place) -> bool {
         self.sink.wants_float(at.inner)
     }

@@ -256,6 +256,9 @@ impl Column {
 
     /// Walks these rows as the items of the list at `at`. One more than the limit shows that a list is over it.
     fn walk_items<S: Sink>(&self, rows: Range<usize>, at: S::Place, sink: &mut S) {
+        if rows.is_empty() {
+            sink.empty_list(at);
+        }
         for (index, row) in rows.take(limits::LIST_ITEMS + 1).enumerate() {
             if let Some(place) = sink.item(at, index) {
                 self.walk(row, place, sink);

@@ -68,11 +68,16 @@ fn container<S: Sink>(
             field = json.next_key()?.map(|name| sink.field(at, name.as_bytes()));
         }
     } else {
-        let (mut item, mut index) = (json.known_array()?, 0);
+        let mut item = json.known_array()?;
+        let mut index = 0;
+        if item.is_none() {
+            sink.empty_list(at);
+        }
         while let Some(next) = item {
             let place = sink.item(at, index);
             value(json, next, place, sink, depth)?;
-            (item, index) = (json.array_step()?, index + 1);
+            item = json.array_step()?;
+            index += 1;
         }
     }
     Ok(())

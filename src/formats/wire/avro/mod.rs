@@ -150,6 +150,10 @@ impl<'a, S: Sink> Walk<'a, S> {
                 return Some(());
             }
             RegularType::Array(array) => {
+                // A list ends with a block of no items, so one that begins so is empty.
+                if let Some(at) = at.filter(|_| self.bytes.first() == Some(&0)) {
+                    self.sink.empty_list(at);
+                }
                 return self.blocks(|walk, index| {
                     let place = at.and_then(|at| walk.sink.item(at, index));
                     walk.value(array.items, place, depth.checked_sub(1)?)

@@ -255,9 +255,12 @@ impl Protobuf {
                 _ => one(raw)?,
             }
         }
-        for (field, _) in of.fields.iter().zip(seen).filter(|(field, count)| field.implied && *count == 0) {
-            if let Some(place) = sink.field(at, &field.name) {
-                self.value(&field.kind, None, place, sink, depth)?;
+        let absent = of.fields.iter().zip(seen).filter(|(_, count)| *count == 0);
+        for (field, _) in absent.filter(|(field, _)| field.implied || field.repeated) {
+            match sink.field(at, &field.name) {
+                Some(place) if field.repeated => sink.empty_list(place),
+                Some(place) => self.value(&field.kind, None, place, sink, depth)?,
+                None => {}
             }
         }
         Some(())
