@@ -26,3 +26,10 @@ pub fn deviate(confidence: f64) -> f64 {
     use statrs::distribution::{ContinuousCDF, Normal};
     Normal::standard().inverse_cdf(0.5 + confidence / 2.0)
 }
+
+/// Wilson's (1927) bound on a rate that was seen in so many trials: the lower one for a negative `deviate`.
+pub fn wilson_bound(rate: f64, trials: f64, deviate: f64) -> f64 {
+    let square = deviate * deviate;
+    let variance = (trials * rate * (1.0 - rate)).max(0.0) + square / 4.0;
+    (trials * rate + square / 2.0 + deviate * variance.sqrt()) / (trials + square)
+}

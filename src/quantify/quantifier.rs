@@ -17,7 +17,7 @@ use super::ordinal::{Smoother, penalty};
 use super::sld::Likelihood;
 use super::stated::Stated;
 use super::unmix::{Statistic, loads};
-use super::verdicts::{Confusion, Tally, are_verdicts};
+use super::verdicts::{Confusion, Tally, are_verdicts, may_be_absent};
 use crate::model::record::Flag;
 use crate::model::reference::Reference;
 use crate::model::series::Series;
@@ -355,7 +355,9 @@ impl Quantifier {
         let tally = Tally::of(observation);
         let informative = confusion.informative(&tally);
         let read = if informative.events() > 0.0 { &informative } else { &tally };
-        let mut answer = self.answer_scores(&read.observation(), series)?;
+        let read = read.observation();
+        let mut answer = self.answer_scores(&read, series)?;
+        self.allow_absence(&read, &mut answer.belief);
         answer.belief.allow_unknown(1.0 - informative.events() / tally.events(), self.deviate);
 
         answer.methods.insert(Method::Cc, tally.verdict_shares().unwrap_or_else(|| observation.means.clone()));
@@ -365,6 +367,20 @@ impl Quantifier {
         answer.hits = tally.hits(confusion, &answer.weights);
         answer.calibrated = self.calibrate(&observation.scores);
         Ok(answer)
+    }
+
+    /// Lets the interval of each class reach 0 unless its verdicts prove that it is there.
+    fn allow_absence(&self, window: &Observation, belief: &mut Belief) {
+        let Some(decisions) = &self.decisions else { return };
+        let classes = belief.shares.len();
+        for class in 0..classes {
+            if may_be_absent(class, window, &belief.shares, &decisions.means, self.counts(), self.deviate) {
+                belief.lower[class] = 0.0;
+                if classes == 2 {
+                    belief.upper[1 - class] = 1.0;
+                }
+            }
+        }
     }
 
     fn answer_scores(&self, observation: &Observation, series: &Series) -> Result<Answer, Unsolved> {

@@ -20,6 +20,7 @@ use super::labelled::kish;
 use super::quantifier::FEW;
 use crate::model::reference::Reference;
 use crate::model::series::Series;
+use crate::numeric::wilson_bound;
 use crate::summary::{Observation, rank};
 
 /// What shows selection: how many times too few high scores the events have, how many times too low their mean
@@ -178,11 +179,7 @@ impl Heights {
     /// Wilson's bound on the share above a height: the lower one for a negative `deviate`.
     fn bound_above(&self, height: f32, deviate: f64) -> f64 {
         let rows = self.total();
-        let under = self.under(height);
-        let above = rows - under;
-        let square = deviate * deviate;
-        let variance = above * under / rows.max(1.0) + square / 4.0;
-        (above + square / 2.0 + deviate * variance.sqrt()) / (rows + square)
+        wilson_bound((rows - self.under(height)) / rows.max(1.0), rows, deviate)
     }
 }
 
