@@ -14,6 +14,7 @@ pub mod evaluate;
 pub mod evidence;
 pub mod gap;
 mod labelled;
+pub mod misreading;
 pub mod models;
 mod multilabel;
 mod ordinal;

@@ -11,6 +11,7 @@ use super::adjust::Hits;
 use super::audit::{Sample, is_sound};
 use super::auto::Belief;
 use super::evidence::Evidence;
+use super::misreading::ClassProfiles;
 use super::multilabel::Regression;
 use super::quantifier::{Answer, Quantifier, check};
 use super::selection::SelectionTest;
@@ -34,6 +35,7 @@ pub struct Model {
     pub quantifiers: Vec<Quantifier>,
     regression: Option<Regression>,
     selection: SelectionTest,
+    profiles: Option<ClassProfiles>,
     /// Kept where its times can teach a seasonal baseline.
     pub history: Option<Reference>,
 }
@@ -83,6 +85,7 @@ impl Model {
                 quantifiers,
                 regression: None,
                 selection: SelectionTest::default(),
+                profiles: None,
                 history: None,
             });
         };
@@ -101,6 +104,7 @@ impl Model {
             quantifiers,
             regression,
             selection: SelectionTest::fit(&reference, multilabel, &columns),
+            profiles: ClassProfiles::for_windows(&reference, multilabel),
             history: monitor.alerting.season.map(|_| reference),
         })
     }
@@ -350,6 +354,11 @@ impl Models {
                     upper: pair(&belief.upper, &belief.lower),
                 };
             }
+        }
+
+        let tries_other_orders = *series == Series::All && flags.contains(&Flag::PoorFit);
+        if model.profiles.as_ref().is_some_and(|profiles| profiles.look_misread(&observations[0], tries_other_orders)) {
+            flags.insert(Flag::Misread);
         }
 
         // For any shares, some way of drawing by score would have made this reference fit these events.

@@ -1,0 +1,240 @@
+//! Tests of whether some scores can be the reference's classifier's, read as they were meant.
+//!
+//! Under prior shift, events are a mix of the reference's classes. A wrong reading of a record usually
+//! gives scores that no mix could: all ranked the same way, all certain, or fitting only in another order.
+//! The tests are on raw scores and need no calibration, so that many readings can be tried quickly.
+
+use itertools::Itertools;
+use ndarray::{Array1, Array2, ArrayView1};
+use statrs::function::beta::ln_beta;
+
+use crate::model::reference::Reference;
+use crate::summary::Observation;
+
+/// The edges of the bins of doubt, 1 − the top score. They are about evenly spaced in the logit, and lie off the
+/// round numbers on which a forest's scores pile up.
+const DOUBT_EDGES: [f64; 6] = [0.3473, 0.2131, 0.1073, 0.0331, 0.0107, 0.00213];
+const LEVELS: usize = DOUBT_EDGES.len() + 1;
+/// Up to this many classes, the runner-up has bins too. It is what tells one order of symmetric classes from another.
+const WITH_RUNNER_UP: usize = 8;
+/// Up to this many classes every order is tried, and up to the next number those that swaps lead to.
+const EVERY_ORDER: usize = 5;
+const SWAPPED: usize = 12;
+const EM_PASSES: usize = 50;
+/// A reading fits far better than another if it leaves under this part of its misfit. On the twelve real streams of
+/// the accuracy benchmark, no wrong order comes near that.
+const FAR_BETTER: f64 = 0.1;
+
+/// What all events have in common when they are misread in one of the usual ways.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Pattern {
+    /// As in a list that was sorted by size.
+    Falling,
+    /// As when a lone score is the confidence of a decision.
+    Rising,
+    /// Every score is 0 or 1, as when decisions are taken for scores.
+    Certain,
+}
+
+impl Pattern {
+    const ALL: [Self; 3] = [Self::Falling, Self::Rising, Self::Certain];
+
+    fn holds(self, scores: ArrayView1<f64>) -> bool {
+        let mut neighbours = scores.iter().tuple_windows();
+        match self {
+            Self::Falling => neighbours.all(|(a, b)| a >= b),
+            Self::Rising => neighbours.all(|(a, b)| a <= b),
+            Self::Certain => scores.iter().all(|&score| score == 0.0 || score == 1.0),
+        }
+    }
+}
+
+/// How far some events are from the nearest mix of the classes, as four times the squared Hellinger distance.
+/// By chance alone, that is a chi-square over the number of events.
+#[derive(Clone, Copy, Debug)]
+pub struct Misfit {
+    distance: f64,
+    /// What chance leaves, at three standard deviations.
+    chance: f64,
+}
+
+impl Misfit {
+    pub fn is_beyond_chance(self) -> bool {
+        self.distance > self.chance
+    }
+
+    /// Whether this leaves a clear misfit, of which the other leaves little.
+    pub fn is_far_worse_than(self, other: Self) -> bool {
+        let excess = |misfit: Self| (misfit.distance - misfit.chance).max(0.0);
+        self.distance > 2.0 * self.chance && excess(other) < FAR_BETTER * excess(self)
+    }
+}
+
+/// How each class of a single-label reference scores.
+#[derive(Clone, Debug)]
+pub struct ClassProfiles {
+    /// A line for each class: its share in each bin.
+    histograms: Array2<f64>,
+    /// The effective rows of each class.
+    counts: Array1<f64>,
+    /// A line for each pattern: the share of each class's rows that have it.
+    patterns: Array2<f64>,
+}
+
+/// A bin: the top class, the runner-up where that is kept and clear, and the level of doubt.
+type Bin = (usize, usize, usize);
+
+impl ClassProfiles {
+    pub fn of(reference: &Reference) -> Self {
+        let classes = reference.classes();
+        let mut histograms = Array2::<f64>::zeros((classes, bins(classes)));
+        let mut patterns = Array2::<f64>::zeros((Pattern::ALL.len(), classes));
+        let mut totals = Array1::<f64>::zeros(classes);
+        let mut squares = Array1::<f64>::zeros(classes);
+        let heaviest = (0..reference.rows()).map(|row| reference.weight(row)).fold(f64::MIN_POSITIVE, f64::max);
+        for row in 0..reference.rows() {
+            let class = reference.label(row);
+            let weight = reference.weight(row) / heaviest;
+            let scores = ArrayView1::from(reference.scores(row));
+            totals[class] += weight;
+            squares[class] += weight * weight;
+            if let Some(bin) = bin_of(scores) {
+                histograms[[class, position(bin, classes)]] += weight;
+            }
+            for (line, pattern) in Pattern::ALL.into_iter().enumerate() {
+                patterns[[line, class]] += weight * f64::from(pattern.holds(scores));
+            }
+        }
+        for mut histogram in histograms.rows_mut() {
+            histogram /= histogram.sum().max(f64::MIN_POSITIVE);
+        }
+        let counts = (totals.pow2() / (squares + f64::MIN_POSITIVE)).mapv(|count| count.max(1.0));
+        Self { histograms, counts, patterns: patterns / (totals + f64::MIN_POSITIVE) }
+    }
+
+    /// The profiles by which every window is tested, where they are small enough for that.
+    pub fn for_windows(reference: &Reference, multilabel: bool) -> Option<Self> {
+        /// With more classes, any misreading is a plain `poor_fit`.
+        const CLASSES: usize = 100;
+        (!multilabel && reference.classes() <= CLASSES).then(|| Self::of(reference))
+    }
+
+    /// Whether a window shows a sign of misreading. Other orders are tried only where they are few.
+    pub fn look_misread(&self, window: &Observation, tries_other_orders: bool) -> bool {
+        /// There are many windows, so this is stricter than one look at a sample needs to be.
+        const UNLIKELY: f64 = 1e-4;
+        let has_few_orders = self.counts.len() <= 3;
+        self.shared_pattern(window).is_some_and(|(_, chance)| chance < UNLIKELY)
+            || (tries_other_orders && has_few_orders && self.better_order(window, &[]).is_some())
+    }
+
+    /// A pattern that all the events have, and the chance of that under the class that makes it likeliest.
+    ///
+    /// A class's rate of the pattern has a Beta posterior, from Jeffreys's prior and its rows. The chance that n
+    /// events all have it is that rate's n-th moment.
+    pub fn shared_pattern(&self, events: &Observation) -> Option<(Pattern, f64)> {
+        let size = if events.sampled { events.weights.len() as f64 } else { events.events };
+        let chance_in_class = |(&rate, &count): (&f64, &f64)| {
+            let with = rate * count + 0.5;
+            let without = (1.0 - rate).max(0.0) * count + 0.5;
+            (ln_beta(with + size, without) - ln_beta(with, without)).exp()
+        };
+        let shared = Pattern::ALL.into_iter().zip(self.patterns.rows());
+        shared
+            .filter(|(pattern, _)| events.scores.columns().into_iter().all(|scores| pattern.holds(scores)))
+            .map(|(pattern, rates)| (pattern, rates.iter().zip(&self.counts).map(chance_in_class).fold(0.0, f64::max)))
+            .min_by(|a, b| a.1.total_cmp(&b.1))
+    }
+
+    pub fn misfit(&self, events: &Observation) -> Misfit {
+        let as_read: Vec<usize> = (0..self.counts.len()).collect();
+        self.misfit_in_order(&histogram(events), &as_read)
+    }
+
+    /// An order in which the events fit far better than as they were read: the class of each of their scores in turn.
+    /// It comes with its own misfit. With many classes, only `guesses` are tried.
+    pub fn better_order(&self, events: &Observation, guesses: &[Vec<usize>]) -> Option<(Vec<usize>, Misfit)> {
+        let classes = self.counts.len();
+        let seen = histogram(events);
+        let as_read: Vec<usize> = (0..classes).collect();
+        let own = self.misfit_in_order(&seen, &as_read);
+        if !own.is_beyond_chance() {
+            return None;
+        }
+        let best_of = |orders: &mut dyn Iterator<Item = Vec<usize>>| {
+            let fitted = orders.map(|order| (self.misfit_in_order(&seen, &order), order));
+            fitted.min_by(|a, b| a.0.distance.total_cmp(&b.0.distance))
+        };
+        let (mut least, mut best) = match classes {
+            ..=EVERY_ORDER => best_of(&mut (0..classes).permutations(classes))?,
+            _ => best_of(&mut guesses.iter().cloned().chain([as_read]))?,
+        };
+        while (EVERY_ORDER + 1..=SWAPPED).contains(&classes) {
+            let swapped = |[a, b]: [usize; 2]| {
+                let mut order = best.clone();
+                order.swap(a, b);
+                order
+            };
+            let (misfit, order) = best_of(&mut (0..classes).array_combinations().map(swapped))?;
+            if misfit.distance >= least.distance {
+                break;
+            }
+            (least, best) = (misfit, order);
+        }
+        own.is_far_worse_than(least).then_some((best, least))
+    }
+
+    fn misfit_in_order(&self, seen: &[(Bin, f64)], order: &[usize]) -> Misfit {
+        let classes = order.len();
+        let events: f64 = seen.iter().map(|(_, count)| count).sum();
+        let shares_seen: Array1<f64> = seen.iter().map(|(_, count)| count / events).collect();
+        let moved =
+            |&((top, runner_up, level), _): &(Bin, f64)| position((order[top], order[runner_up], level), classes);
+        let model = self.histograms.select(ndarray::Axis(1), &seen.iter().map(moved).collect_vec());
+
+        // The likeliest mix, by EM.
+        let mut shares = Array1::from_elem(classes, 1.0 / classes as f64);
+        for _ in 0..EM_PASSES {
+            shares = &shares * &model.dot(&(&shares_seen / &(shares.dot(&model) + 1e-12)));
+            shares /= shares.sum().max(f64::MIN_POSITIVE);
+        }
+        let affinity: f64 = (shares.dot(&model) * &shares_seen).sqrt().sum();
+        let noise = 1.0 / events.max(1.0) + (shares.pow2() / &self.counts).sum();
+        // A bin that is empty on one side adds about twice what a full one does.
+        let occupied = (shares.dot(&self.histograms) * events).iter().filter(|&&count| count > 0.5).count();
+        let freedom = 2.0 * (occupied.max(seen.len()) as f64 - 1.0).max(1.0);
+        Misfit { distance: 8.0 * (1.0 - affinity), chance: noise * (freedom + 3.0 * (2.0 * freedom).sqrt()) }
+    }
+}
+
+fn bins(classes: usize) -> usize {
+    classes * runners_up(classes) * LEVELS
+}
+
+fn runners_up(classes: usize) -> usize {
+    if (3..=WITH_RUNNER_UP).contains(&classes) { classes } else { 1 }
+}
+
+fn position((top, runner_up, level): Bin, classes: usize) -> usize {
+    (top * runners_up(classes) + runner_up % runners_up(classes)) * LEVELS + level
+}
+
+/// `None` for a tie at the top, which is in no class's bin. A tie for second place has the top class as its runner-up.
+fn bin_of(scores: ArrayView1<f64>) -> Option<Bin> {
+    let highest = |except: Option<usize>| {
+        let others = (0..scores.len()).filter(|&class| Some(class) != except);
+        others.max_set_by(|&a, &b| scores[a].total_cmp(&scores[b])).into_iter().exactly_one().ok()
+    };
+    let top = highest(None)?;
+    let level = DOUBT_EDGES.iter().filter(|&&edge| 1.0 - scores[top] < edge).count();
+    // Scores that are rounded to a few decimals lose the runner-up of a confident event.
+    let is_kept = runners_up(scores.len()) > 1 && level < LEVELS - 2;
+    Some((top, is_kept.then(|| highest(Some(top))).flatten().unwrap_or(top), level))
+}
+
+/// The events in each occupied bin.
+fn histogram(events: &Observation) -> Vec<(Bin, f64)> {
+    let rows = events.scores.columns().into_iter().zip(&events.weights);
+    let binned = rows.filter_map(|(scores, &weight)| Some((bin_of(scores)?, weight)));
+    binned.into_grouping_map().sum().into_iter().sorted_by_key(|(bin, _)| *bin).collect()
+}
