@@ -6,7 +6,7 @@ use crate::model::classes::Classes;
 use crate::model::mistake::Mistake;
 use crate::model::record::Estimate;
 use crate::model::reference::Reference;
-use crate::model::settings::{Monitor, Scale};
+use crate::model::settings::Monitor;
 use crate::quantify::models::{Circumstances, Models};
 use crate::summary::{Shape, Summary, Total, origin};
 
@@ -52,6 +52,5 @@ fn posteriors(row: usize, scores: &[f64], classes: usize) -> Result<smallvec::Sm
         return Err(mistake!("row {row}: {} scores for {classes} classes", scores.len()));
     }
     let mut scores = smallvec::SmallVec::from_slice(scores);
-    let expected = Expected { scale: Scale::Probabilities, exclusive: true, top_k: None, hard: false };
-    expected.normalise(&mut scores).map(|()| scores).map_err(|why| mistake!("row {row}: {why}"))
+    Expected::PLAIN.normalise(&mut scores).map(|()| scores).map_err(|why| mistake!("row {row}: {why}"))
 }

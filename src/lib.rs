@@ -36,7 +36,12 @@ pub mod formats;
 pub mod kafka;
 pub mod serve;
 
+pub mod config;
+pub mod reading;
+pub mod references;
+
 pub mod cli;
+pub mod commands;
 
 mod fitted;
 

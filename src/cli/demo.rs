@@ -10,10 +10,8 @@ use rdkafka::mocking::MockCluster;
 use rdkafka::producer::{BaseProducer, BaseRecord, Producer};
 use serde_json::{Value, json};
 
-use super::config::{self, Config, Document};
-use super::output::percent;
-use super::references;
 use super::run::Daemon;
+use crate::config::{self, Config, Document};
 use crate::formats::wire::Envelope;
 use crate::kafka::cluster::Cluster;
 use crate::kafka::connection::Connection;
@@ -21,10 +19,11 @@ use crate::kafka::reader::Reader;
 use crate::kafka::session::Stop;
 use crate::kafka::{now, topics};
 use crate::model::length::Length;
-use crate::model::mistake::Mistake;
+use crate::model::mistake::{Mistake, percent};
 use crate::model::reference::Reference;
 use crate::model::time::{DAY, MINUTE, Millis, SECOND};
 use crate::quantify::sampling::{Urns, seeded};
+use crate::references::{LabelledFile, Loaded};
 use crate::serve::history::Published;
 use crate::serve::http::Site;
 
@@ -116,8 +115,9 @@ fn unpack(folder: &Path) -> anyhow::Result<(Config, Reference)> {
     let (config, mistakes) = Document::parse(&folder.join("demo.toml"), CONFIG)?.read();
     Mistake::gather(mistakes)?;
     let monitor = &config.monitors[0];
-    let flights = references::read(&folder.join("events.parquet"), monitor, &references::classes(monitor)?)?;
-    Ok((config, flights))
+    let file = LabelledFile::open(&folder.join("events.parquet"), monitor)?;
+    let flights = file.read(&Loaded::classes_of(monitor)?).map_err(|refusal| file.refusal(refusal))?;
+    Ok((config, flights.reference))
 }
 
 /// How the script's steps are laid out in event time, and how fast they are fed.

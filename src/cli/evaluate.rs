@@ -2,24 +2,17 @@
 
 use std::io::Write;
 use std::path::PathBuf;
-use std::sync::Arc;
 
 use anyhow::{Context, bail};
 use indicatif::ProgressBar;
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
-use super::config::flags::MonitorFlags;
-use super::outfile::Taken;
-use super::output::{Format, table};
-use super::references;
+use super::flags::MonitorFlags;
+use super::output::{Format, printable, table};
+use crate::commands::evaluate::{LabelledRows, expectation};
+use crate::commands::outfile::PathsInUse;
 use crate::mistake;
-use crate::model::classes::Classes;
-use crate::model::mistake::Mistake;
-use crate::model::reference::Reference;
-use crate::model::settings::{Method, Monitor};
-use crate::quantify::evaluate::{Evaluation, Experiment, Protocol, Verdict, split};
-use crate::quantify::models::Models;
-use crate::quantify::vetting::vet;
+use crate::quantify::evaluate::{Evaluation, Experiment, Protocol, Verdict};
 use crate::serve::page;
 
 #[derive(Debug, clap::Args)]
@@ -49,92 +42,60 @@ pub struct Arguments {
     monitor: MonitorFlags,
 }
 
-/// Fits on the reference and tests on `test`, or without one on rows that are held out of the fit.
-pub fn evaluate(
-    monitor: &Monitor,
-    classes: &Arc<Classes>,
-    (reference, test): (Option<Reference>, Option<Reference>),
-    experiment: &Experiment,
-    bar: &ProgressBar,
-) -> Result<Evaluation, Mistake> {
-    let multilabel = experiment.task == crate::model::settings::Task::Multilabel;
-    reference.iter().try_for_each(|reference| vet(reference, classes, multilabel))?;
-    let (fit, test) = match (reference, test) {
-        (fit, Some(test)) => (fit, test),
-        (Some(reference), None) => {
-            let (fit, test) = split(&reference, experiment);
-            (Some(fit), test)
-        }
-        (None, None) => return Err(mistake!("with no --reference, give labelled rows to test on with --test")),
-    };
-    let mut monitor = monitor.clone();
-    let headline = std::mem::replace(&mut monitor.estimation.method, Method::Auto);
-    let evaluation = experiment.run(&Models::fit(fit, &monitor, classes)?, &test, classes.positive(), || bar.inc(1));
-    match evaluation.methods.iter().any(|verdict| verdict.method == headline) {
-        true => Ok(evaluation),
-        false if evaluation.samples.is_empty() => {
-            Err(mistake!("there are too few labelled rows to hold any out; label more, or give --test"))
-        }
-        false => Err(mistake!("method: {headline} needs more than these settings give")),
-    }
-}
-
-/// What a user came for: the error to expect, and what would shrink it.
-pub fn expectation(evaluation: &Evaluation, method: Method, experiment: &Experiment) -> String {
-    let shares = match experiment.protocol {
-        Protocol::Artificial | Protocol::Grid => "over all class mixes",
-        Protocol::Natural => "at the test rows' own class mix",
-        Protocol::Smooth => "over smooth class mixes",
-    };
-    let points = |method| {
-        evaluation
-            .methods
-            .iter()
-            .find(|verdict| verdict.method == method)
-            .map_or(f64::NAN, |verdict| 100.0 * verdict.errors.ae)
-    };
-    let cure = match evaluation.from_events {
-        0.67.. => "More events in a window would shrink it; more labelled rows would do little",
-        ..0.33 => "More labelled rows would shrink it; more events in a window would do little",
-        _ => "It would take both more events in a window and more labelled rows to shrink it much",
-    };
-    format!(
-        "At {} events a window, expect {method} to be off by {:.2} points a class {shares}; counting is off by {:.2}. {cure}.",
-        experiment.size,
-        points(method),
-        points(Method::Cc)
-    )
-}
-
 pub fn run(arguments: Arguments) -> anyhow::Result<()> {
-    let (monitor, format) = (arguments.monitor.resolve()?, Format::or_default(arguments.format));
+    let mut monitor = arguments.monitor.resolve(arguments.test.is_some())?;
+    let format = Format::or_default(arguments.format);
     if format == Format::Openmetrics {
         bail!(mistake!("--format: an evaluation has no times; choose table, jsonl or csv"));
     }
-    let classes = references::classes(&monitor)?;
-    let read = |path: &PathBuf| references::read(path, &monitor, &classes);
-    let data = (
-        references::find(&monitor)?.last().map(|newest| read(&newest.path)).transpose()?,
-        arguments.test.as_ref().map(read).transpose()?,
-    );
-    let report =
-        Taken::new(&arguments.monitor, &monitor, &[arguments.test.as_ref()])?.create(arguments.report.as_ref())?;
+    let flags = &arguments.monitor.settings.0;
+    let names_the_scores = ["scores", "score_columns", "decision"].iter().any(|&key| flags.contains_key(key));
+    let rows = LabelledRows::read(&mut monitor, arguments.test.as_deref(), names_the_scores)?;
+    for note in &rows.notes {
+        eprintln!("{}", printable(note));
+    }
+    let inputs = [arguments.test.as_ref(), arguments.monitor.config.as_ref()];
+    let report = PathsInUse::new(&monitor, &inputs)?.create(arguments.report.as_ref())?;
 
-    let Arguments { protocol, seed, .. } = arguments;
     let experiment = Experiment {
         task: monitor.estimation.task,
-        protocol,
+        protocol: arguments.protocol,
         size: arguments.size as usize,
         samples: arguments.samples as usize,
-        seed,
+        seed: arguments.seed,
     };
+    let classes = rows.classes.clone();
     let bar = ProgressBar::new(arguments.samples.into());
-    let evaluation = evaluate(&monitor, &classes, data, &experiment, &bar)?;
+    let evaluation = rows.evaluate(&monitor, &experiment, || bar.inc(1))?;
     bar.finish_and_clear();
 
-    let (before, after, method) = (evaluation.before, evaluation.after, monitor.estimation.method);
-    let adjusting = format!(
-        "Adjusting the scores to each window's prevalence {}: accuracy {:.3} -> {:.3}, Brier score {:.4} -> {:.4} (calibration {:.4} -> {:.4}, refinement {:.4} -> {:.4}).",
+    let method = monitor.estimation.method;
+    let mut conclusion = vec![effect_of_adjusting(&evaluation)];
+    if arguments.test.is_none() {
+        let held_out =
+            "Three fifths of the reference were fitted and the rest tested on, so the whole will do somewhat better.";
+        conclusion.push(held_out.into());
+    }
+    conclusion.push(expectation(&evaluation, method, &experiment));
+
+    // The report comes first, since whoever reads standard output may close it.
+    if let Some(mut file) = report {
+        let mut data = serde_json::to_value(&evaluation)?;
+        data["classes"] = json!(classes.names());
+        data["protocol"] = json!(experiment.protocol);
+        data["size"] = json!(experiment.size);
+        data["method"] = json!(method);
+        data["conclusion"] = json!(conclusion);
+        file.write_all(page::EVALUATION.render(&data).as_bytes()).context("writing the report")?;
+        file.finish()?;
+    }
+    print(&evaluation, &experiment, format, &conclusion.join("\n"))
+}
+
+fn effect_of_adjusting(Evaluation { before, after, .. }: &Evaluation) -> String {
+    format!(
+        "Adjusting the scores to each window's prevalence {}: accuracy {:.3} -> {:.3}, Brier score {:.4} -> {:.4} \
+         (calibration {:.4} -> {:.4}, refinement {:.4} -> {:.4}).",
         if after.brier < before.brier { "helps" } else { "does not help" },
         before.accuracy,
         after.accuracy,
@@ -144,66 +105,45 @@ pub fn run(arguments: Arguments) -> anyhow::Result<()> {
         after.calibration,
         before.refinement,
         after.refinement,
-    );
-    let held_out = arguments.test.is_none().then(|| {
-        "Three fifths of the reference were fitted and the rest tested on, so the whole will do somewhat better.".into()
-    });
-    let conclusion: Vec<String> =
-        [adjusting].into_iter().chain(held_out).chain([expectation(&evaluation, method, &experiment)]).collect();
-    print(&evaluation, &experiment, format, &conclusion)?;
-
-    if let Some(mut file) = report {
-        let mut data = serde_json::to_value(&evaluation)?;
-        let heading =
-            [("classes", json!(classes.names())), ("protocol", json!(protocol)), ("size", json!(experiment.size))];
-        heading
-            .into_iter()
-            .chain([("method", json!(method)), ("conclusion", json!(conclusion))])
-            .for_each(|(key, value)| data[key] = value);
-        file.write_all(page::EVALUATION.render(&data).as_bytes()).context("writing the report")?;
-    }
-    Ok(())
+    )
 }
 
-fn print(
-    evaluation: &Evaluation,
-    experiment: &Experiment,
-    format: Format,
-    conclusion: &[String],
-) -> anyhow::Result<()> {
-    let fields = |verdict: &Verdict| {
-        serde_json::to_value(verdict).ok().and_then(|json| json.as_object().cloned()).unwrap_or_default()
-    };
-    let verdicts: Vec<_> = evaluation.methods.iter().map(fields).collect();
-    let header: Vec<&str> = verdicts[0].keys().map(String::as_str).collect();
-    let cells = |digits: usize| {
-        let cell = move |value: &Value| {
-            value.as_f64().map_or_else(|| value.as_str().unwrap_or("").into(), |number| format!("{number:.digits$}"))
-        };
-        verdicts.iter().map(move |verdict| verdict.values().map(cell).collect::<Vec<String>>())
-    };
+fn print(evaluation: &Evaluation, experiment: &Experiment, format: Format, conclusion: &str) -> anyhow::Result<()> {
+    let rows: Vec<_> = evaluation.methods.iter().map(fields).collect();
+    let header: Vec<&str> = rows[0].keys().map(String::as_str).collect();
     let mut out = std::io::stdout().lock();
     match format {
         Format::Table => {
-            return Ok(writeln!(
-                out,
-                "{}\n\n{}",
-                table(&header, 1..header.len(), cells(4).collect()),
-                conclusion.join("\n")
-            )?);
+            let cells = rows.iter().map(|row| cells(row, 4)).collect();
+            return Ok(writeln!(out, "{}\n\n{conclusion}", table(&header, 1..header.len(), cells))?);
         }
-        Format::Csv => [header.join(",")]
-            .into_iter()
-            .chain(cells(8).map(|row| row.join(",")))
-            .try_for_each(|line| writeln!(out, "{line}"))?,
-        _ => {
-            for mut verdict in verdicts.iter().cloned().map(Value::Object) {
-                (verdict["protocol"], verdict["size"], verdict["samples"]) =
-                    (json!(experiment.protocol), json!(experiment.size), json!(evaluation.samples.len()));
-                writeln!(out, "{verdict}")?;
+        Format::Csv => {
+            writeln!(out, "{}", header.join(","))?;
+            for row in &rows {
+                writeln!(out, "{}", cells(row, 8).join(","))?;
+            }
+        }
+        Format::Jsonl | Format::Openmetrics => {
+            for mut row in rows.iter().cloned().map(Value::Object) {
+                row["protocol"] = json!(experiment.protocol);
+                row["size"] = json!(experiment.size);
+                row["samples"] = json!(evaluation.samples.len());
+                writeln!(out, "{row}")?;
             }
         }
     }
-    eprintln!("{}", conclusion.join("\n"));
+    eprintln!("{conclusion}");
     Ok(())
+}
+
+fn fields(verdict: &Verdict) -> Map<String, Value> {
+    json!(verdict).as_object().cloned().unwrap_or_default()
+}
+
+fn cells(row: &Map<String, Value>, digits: usize) -> Vec<String> {
+    let cell = |value: &Value| match value.as_f64() {
+        Some(number) => format!("{number:.digits$}"),
+        None => value.as_str().unwrap_or_default().into(),
+    };
+    row.values().map(cell).collect()
 }

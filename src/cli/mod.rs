@@ -1,27 +1,23 @@
 //! The command line: configuration, commands, and the supervision of the daemon.
 
-mod adjusted;
-mod census;
 mod check;
-pub mod config;
 mod demo;
 mod evaluate;
-mod guess;
+mod flags;
 mod init;
-mod outfile;
 mod output;
-mod references;
 mod replay;
 mod reset;
 mod run;
 
-use std::io::{ErrorKind, IsTerminal};
+use std::io::IsTerminal;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser};
 use tracing_subscriber::EnvFilter;
 
+use crate::config::Config;
 use crate::model::mistake::Mistake;
 
 /// True class prevalence from a classifier's scores, on Kafka or in files, with alerts when it shifts.
@@ -29,6 +25,7 @@ use crate::model::mistake::Mistake;
 #[command(
     name = "priorwatch",
     version,
+    mut_subcommand("init", init::with_daemon_flags),
     after_help = "Start with `priorwatch demo`. Exit status: 0 done, 2 a mistake in usage, configuration or reference, 1 any other failure."
 )]
 enum Command {
@@ -69,7 +66,7 @@ pub fn main() -> ExitCode {
         Command::Init(arguments) => init::run(arguments),
         Command::Check(arguments) => check::run(arguments),
         Command::Run { config } => {
-            config::Config::load(&config).map_err(Into::into).and_then(run::Daemon::start).and_then(run::Daemon::wait)
+            Config::load(&config).map_err(Into::into).and_then(run::Daemon::start).and_then(run::Daemon::wait)
         }
         Command::Replay(arguments) => replay::run(arguments),
         Command::Evaluate(arguments) => evaluate::run(arguments),
@@ -81,12 +78,7 @@ pub fn main() -> ExitCode {
     };
     match outcome {
         Ok(()) => ExitCode::SUCCESS,
-        // A reader such as `head` has had enough.
-        Err(error)
-            if error.downcast_ref::<std::io::Error>().is_some_and(|error| error.kind() == ErrorKind::BrokenPipe) =>
-        {
-            ExitCode::SUCCESS
-        }
+        Err(error) if output::is_broken_pipe(&error) => ExitCode::SUCCESS,
         Err(error) => {
             format!("{error:#}").lines().for_each(|line| eprintln!("error: {}", output::printable(line)));
             ExitCode::from(if error.is::<Mistake>() { 2 } else { 1 })

@@ -8,6 +8,7 @@ use comfy_table::{CellAlignment, Table, presets};
 use itertools::Itertools;
 use rayon::prelude::*;
 
+use crate::model::mistake::percent;
 use crate::model::record::{WindowRecord, round};
 use crate::model::settings::Method;
 use crate::model::time::timestamp;
@@ -39,19 +40,9 @@ pub fn printable(text: &str) -> String {
     text.chars().flat_map(|c| if c.is_control() { c.escape_default().collect() } else { vec![c] }).collect()
 }
 
-/// A share in per cent, to three digits.
-pub fn percent(share: f64) -> String {
-    format!(
-        "{:.*}%",
-        if share >= 0.0995 {
-            1
-        } else if share >= 0.00995 || share == 0.0 {
-            2
-        } else {
-            3
-        },
-        100.0 * share
-    )
+/// Whether whoever reads standard output, such as `head`, has had enough.
+pub fn is_broken_pipe(error: &anyhow::Error) -> bool {
+    error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe)
 }
 
 /// Rows under a header, with the columns in `numeric` aligned to the right.

@@ -1,38 +1,26 @@
 //! `priorwatch replay`: the engine over a file.
 
-use std::fs::File;
+use std::collections::BTreeSet;
 use std::io::{BufWriter, Write};
-use std::ops::ControlFlow;
 use std::path::PathBuf;
-use std::sync::Arc;
 
 use anyhow::{Context, bail};
 
-use super::adjusted::Adjuster;
-use super::census::Census;
-use super::config::flags::MonitorFlags;
-use super::outfile::Taken;
-use super::output::{Format, Printer};
-use super::references::{self, References};
-use crate::engine::blueprint::Blueprint;
+use super::flags::MonitorFlags;
+use super::output::{Format, Printer, is_broken_pipe, printable};
+use crate::commands::adjusted::Adjuster;
+use crate::commands::outfile::{OutputFile, PathsInUse};
+use crate::commands::replay::Prepared;
 use crate::engine::estimate::Output;
-use crate::engine::replay::Replay;
-use crate::formats::event::{Decoded, Purpose};
-use crate::formats::files::EventFile;
 use crate::mistake;
-use crate::model::classes::Classes;
-use crate::model::mistake::listed;
-use crate::model::settings::Monitor;
-use crate::model::time::Millis;
+use crate::model::record::Flag;
+use crate::references::References;
 use crate::serve::history::History;
 use crate::serve::page;
 
-/// When open windows take this much memory, the file is searched for how far back its times still go.
-const LOOK_AHEAD_AT: usize = 48 << 20;
-
 #[derive(Debug, clap::Args)]
 pub struct Arguments {
-    /// Scored events: CSV, JSON Lines, Parquet or Arrow, a folder of such files, or - for standard input
+    /// Scored events: CSV, JSON Lines, Parquet, Arrow or a workbook, a folder of such files, or - for standard input
     events: PathBuf,
     /// How to print the windows [default: table on a terminal, else jsonl]
     #[arg(long)]
@@ -55,146 +43,103 @@ pub struct Arguments {
 
 /// Where the results go.
 struct Outlets {
-    printer: Printer,
-    shifts: Option<BufWriter<File>>,
-    history: Option<History>,
-    adjuster: Option<Adjuster>,
+    /// `None` once whoever reads standard output has had enough.
+    printer: Option<Printer>,
+    shifts: Option<BufWriter<OutputFile>>,
+    report: Option<(OutputFile, History)>,
+    adjusted: Option<(OutputFile, Adjuster)>,
     fired: usize,
-}
-
-impl Outlets {
-    fn take(&mut self, mut steps: impl Iterator<Item = Output>) -> anyhow::Result<()> {
-        steps.try_for_each(|output| {
-            for record in &output.windows {
-                self.history.iter_mut().for_each(|history| history.add_record(record));
-                self.adjuster.iter_mut().for_each(|adjuster| adjuster.note(record));
-            }
-            for record in &output.shifts {
-                self.fired += usize::from(record.shift.ended.is_none());
-                let json = serde_json::to_value(record)?;
-                self.shifts.iter_mut().try_for_each(|file| writeln!(file, "{json}"))?;
-                self.history.iter_mut().for_each(|history| history.add_shift(json.clone()));
-            }
-            self.printer.print(&output.windows)
-        })
-    }
+    flags: BTreeSet<Flag>,
 }
 
 pub fn run(arguments: Arguments) -> anyhow::Result<()> {
-    let monitor = arguments.monitor.resolve()?;
-    let (references, events) =
-        rayon::join(|| References::load(&monitor), || EventFile::open(&arguments.events, &monitor));
-    let (references, mut events, timed) = (references?, events?, !monitor.timing.windows.is_empty());
-    let (classes, format) = (references.classes.clone(), Format::or_default(arguments.format));
-    events.require_layout(timed || format == Format::Openmetrics)?;
-    events.settle_dates(&classes)?;
-    if !timed && arguments.shifts.is_some() {
+    let monitor = arguments.monitor.resolve(arguments.audit.is_some())?;
+    if monitor.timing.windows.is_empty() && arguments.shifts.is_some() {
         bail!(mistake!("--shifts needs a --window, such as 5m"));
     }
-    eprintln!("classes, in the order in which an array of scores is read: {}", listed(classes.names()));
-    references.warnings(&monitor).iter().for_each(|warning| eprintln!("warning: {warning}"));
-    for path in &events.unfiltered {
-        eprintln!("warning: the file has no column `{}`, so `where` on `{path}` keeps every row", path.column_name());
-    }
+    let inputs = [Some(&arguments.events), arguments.audit.as_ref(), arguments.monitor.config.as_ref()];
+    let mut in_use = PathsInUse::new(&monitor, &inputs)?;
+    let report = in_use.create(arguments.report.as_ref())?;
+    let adjusted = in_use.create(arguments.adjusted.as_ref())?;
+    let shifts = in_use.create(arguments.shifts.as_ref())?;
 
-    let blueprint = Blueprint::new(&monitor, classes.clone())?;
-    let mut taken = Taken::new(&arguments.monitor, &monitor, &[Some(&arguments.events), arguments.audit.as_ref()])?;
-    let (report, adjusted) = (taken.create(arguments.report.as_ref())?, taken.create(arguments.adjusted.as_ref())?);
+    let format = Format::or_default(arguments.format);
+    let note = &mut |line: String| eprintln!("{}", printable(&line));
+    let prepared =
+        Prepared::new(monitor, &arguments.events, arguments.audit.as_deref(), format == Format::Openmetrics, note)?;
+    let blueprint = &prepared.blueprint;
     let mut outlets = Outlets {
-        printer: Printer::new(format),
-        shifts: taken.create(arguments.shifts.as_ref())?.map(BufWriter::new),
-        history: report.as_ref().map(|_| History::new(&monitor, classes.clone(), false)),
-        adjuster: adjusted.as_ref().map(|_| Adjuster::new(&blueprint)),
+        printer: Some(Printer::new(format)),
+        shifts: shifts.map(BufWriter::new),
+        report: report.map(|file| (file, History::new(&blueprint.monitor, blueprint.heading.classes.clone(), false))),
+        adjusted: adjusted.map(|file| (file, Adjuster::new(blueprint))),
         fired: 0,
+        flags: BTreeSet::new(),
     };
+    prepared.run(note, |output| outlets.take(&output))?;
+    outlets.finish(&prepared)
+}
 
-    let (shape, purpose) = (blueprint.shape, Purpose { timed, labelled: false });
-    let mut replay = Replay::new(blueprint, references.models.clone());
-    if let Some(path) = &arguments.audit {
-        let (mut labels, mut census) = (EventFile::open(path, &monitor)?, Census::new(shape));
-        labels.require_layout(timed).and_then(|()| labels.settle_dates(&classes))?;
-        labels.read(&classes, Purpose { timed, labelled: true }, |at, decoded| {
-            census.count(&decoded, &at);
-            if let Decoded::Event(event) = decoded {
-                replay.add(&event);
+impl Outlets {
+    fn take(&mut self, output: &Output) -> anyhow::Result<()> {
+        for record in &output.windows {
+            self.flags.extend(&record.estimate.flags);
+            if let Some((_, history)) = &mut self.report {
+                history.add_record(record);
             }
-            ControlFlow::Continue(())
-        })?;
-        report_rejections(&census, labels.name())?;
-    }
-    let mut census = Census::new(shape);
-    feed(&events, &classes, purpose, &monitor, &mut census, &mut replay, &mut outlets)?;
-    report_rejections(&census, events.name())?;
-    outlets.take(replay.finish())?;
-    outlets.printer.finish()?;
-
-    warn_of_bias(&census, &monitor, &references);
-    outlets.shifts.iter_mut().try_for_each(BufWriter::flush).context("writing the shifts")?;
-    if outlets.fired > 0 && arguments.shifts.is_none() {
-        eprintln!("{} shift(s) fired; --shifts FILE writes them, and --report FILE.html draws them", outlets.fired);
-    }
-    if let Some((mut file, history)) = report.zip(outlets.history) {
-        file.write_all(page::MONITOR.render(&history.report()).as_bytes()).context("writing the report")?;
-    }
-    if let Some(((file, path), adjuster)) = adjusted.zip(arguments.adjusted).zip(outlets.adjuster) {
-        adjuster.write(&events, purpose, &references.models, file, &path).context("writing the adjusted scores")?;
-    }
-    Ok(())
-}
-
-/// Reads the events. While their windows fit in memory that takes one pass, in any order. Beyond that, a
-/// second pass shows which windows no later row can belong to, and those are published and dropped.
-fn feed(
-    events: &EventFile,
-    classes: &Arc<Classes>,
-    purpose: Purpose,
-    monitor: &Monitor,
-    census: &mut Census,
-    replay: &mut Replay,
-    outlets: &mut Outlets,
-) -> anyhow::Result<()> {
-    let (mut earliest_left, mut outcome) = (None::<Vec<Millis>>, Ok(()));
-    let mut relieve = |replay: &mut Replay, chunk: usize, bytes: usize| {
-        if earliest_left.is_none() && purpose.timed && bytes > LOOK_AHEAD_AT.min(monitor.bounds.memory / 4) {
-            earliest_left = Some(events.earliest_left(classes)?);
+            if let Some((_, adjuster)) = &mut self.adjusted {
+                adjuster.note(record);
+            }
         }
-        let time = earliest_left.as_ref().and_then(|times| times.get(chunk));
-        time.map_or(Ok(()), |&time| outlets.take(replay.close(time)))
-    };
-    events.read(classes, purpose, |at, decoded| {
-        census.count(&decoded, &at);
-        if let Decoded::Event(event) = decoded
-            && let Some(bytes) = replay.add(&event)
-            && !census.is_off_scale()
-        {
-            outcome = relieve(replay, at.chunk, bytes);
+        for record in &output.shifts {
+            self.fired += usize::from(record.shift.ended.is_none());
+            let json = serde_json::to_value(record)?;
+            if let Some(file) = &mut self.shifts {
+                writeln!(file, "{json}").context("writing the shifts")?;
+            }
+            if let Some((_, history)) = &mut self.report {
+                history.add_shift(json);
+            }
         }
-        if outcome.is_ok() { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
-    })?;
-    outcome
-}
-
-fn report_rejections(census: &Census, file: &str) -> anyhow::Result<()> {
-    let (accepted, refused) = (census.accepted, census.refused());
-    if refused > 0 {
-        eprintln!("{file}: rejected {refused} of {} rows", accepted + refused + census.filtered);
-        census.reasons().iter().for_each(|line| eprintln!("  {line}"));
+        let printed = self.printer.as_mut().map_or(Ok(()), |printer| printer.print(&output.windows));
+        self.carry_on_if_unread(printed)
     }
-    match accepted {
-        0 if census.filtered > 0 => bail!("{file}: no row was accepted; `where` left out {}", census.filtered),
-        0 => bail!("{file}: no row was accepted"),
-        _ if census.is_off_scale() => {
-            bail!(mistake!("{file}: its scores are not probabilities; set `scale` to logits or percentages"))
+
+    /// The files are still wanted when a reader such as `head` has closed standard output.
+    fn carry_on_if_unread(&mut self, printed: anyhow::Result<()>) -> anyhow::Result<()> {
+        let has_files = self.shifts.is_some() || self.report.is_some() || self.adjusted.is_some();
+        if has_files && printed.as_ref().is_err_and(is_broken_pipe) {
+            self.printer = None;
+            return Ok(());
         }
-        _ => Ok(()),
+        printed
     }
-}
 
-fn warn_of_bias(census: &Census, monitor: &Monitor, references: &References) {
-    if let Ok([only]) = references::find(monitor).as_deref()
-        && let Ok(reference) = references::read(&only.path, monitor, &references.classes)
-        && let Some(warning) = census.bias_warning(&reference, monitor)
-    {
-        eprintln!("warning: {warning}");
+    fn finish(mut self, prepared: &Prepared) -> anyhow::Result<()> {
+        let printed = self.printer.take().map_or(Ok(()), Printer::finish);
+        self.carry_on_if_unread(printed)?;
+        for flag in [Flag::BiasedReference, Flag::Misread].into_iter().filter(|flag| self.flags.contains(flag)) {
+            eprintln!("warning: {}", References::advice(flag));
+        }
+        if self.fired > 0 && self.shifts.is_none() {
+            eprintln!("{} shift(s) fired; --shifts FILE writes them, and --report FILE.html draws them", self.fired);
+        }
+
+        // No file is replaced before all have been written.
+        let mut written = Vec::new();
+        if let Some(file) = self.shifts {
+            written.push(file.into_inner().map_err(|error| error.into_error()).context("writing the shifts")?);
+        }
+        if let Some((mut file, history)) = self.report {
+            file.write_all(page::MONITOR.render(&history.report()).as_bytes()).context("writing the report")?;
+            written.push(file);
+        }
+        if let Some((mut file, adjuster)) = self.adjusted {
+            adjuster
+                .write(&prepared.events, &prepared.references.models, &mut file)
+                .context("writing the adjusted scores")?;
+            written.push(file);
+        }
+        written.into_iter().try_for_each(OutputFile::finish)
     }
 }

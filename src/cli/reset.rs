@@ -4,12 +4,12 @@ use std::path::PathBuf;
 
 use anyhow::bail;
 
-use super::config::{Config, choose, monitor};
-use super::references;
+use crate::config::{Config, choose, parse};
 use crate::kafka::cluster::Cluster;
 use crate::kafka::reset::{require_stopped, reset};
 use crate::model::settings::Start;
 use crate::model::time::timestamp;
+use crate::references::Loaded;
 
 #[derive(Debug, clap::Args)]
 pub struct Arguments {
@@ -33,8 +33,8 @@ pub fn run(arguments: Arguments) -> anyhow::Result<()> {
     let name = choose(&names, Some(&arguments.monitor)).map_err(|mistake| mistake.at(arguments.config.display()))?;
     let monitor = config.monitors.iter().find(|monitor| monitor.name == name).expect("it was chosen among them");
     let from =
-        arguments.from.map(|from| monitor::start(&from, &monitor.timing.zone).map_err(|mistake| mistake.at("--from")));
-    let (start, classes) = (from.transpose()?.unwrap_or(monitor.input.start), references::classes(monitor)?);
+        arguments.from.map(|from| parse::start(&from, &monitor.timing.zone).map_err(|mistake| mistake.at("--from")));
+    let (start, classes) = (from.transpose()?.unwrap_or(monitor.input.start), Loaded::classes_of(monitor)?);
 
     let cluster = Cluster::new(config.connection.clone())?;
     require_stopped(&cluster, name)?;

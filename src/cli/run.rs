@@ -5,12 +5,12 @@ use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context as _, bail};
+use itertools::Itertools;
 use parking_lot::Mutex;
 use rayon::prelude::*;
 use tokio::signal::unix::{SignalKind, signal};
 
-use super::config::Config;
-use super::references::References;
+use crate::config::Config;
 use crate::engine::batch::Feed;
 use crate::engine::blueprint::Blueprint;
 use crate::formats::wire::Wire;
@@ -21,6 +21,7 @@ use crate::kafka::vitals::{STUCK_AFTER, Vitals};
 use crate::kafka::{control, estimate, ingest, topics};
 use crate::model::mistake::Mistake;
 use crate::model::settings::Monitor;
+use crate::references::{Loaded, References};
 use crate::serve::history::History;
 use crate::serve::http::{Site, serve};
 
@@ -29,13 +30,22 @@ const SHUTDOWN: Duration = Duration::from_secs(8);
 /// How often the reference files are looked at.
 const REFRESH: Duration = Duration::from_secs(2);
 
-/// The monitor's fitted references, once everything about it that needs no broker has been checked.
-pub fn prepare(monitor: &Monitor, registry: Option<&Registry>) -> Result<References, Mistake> {
-    let prepared = References::load(monitor).and_then(|references| {
-        Blueprint::new(monitor, references.classes.clone())?;
-        Wire::new(&monitor.input, registry.cloned()).map(|_| references)
-    });
-    prepared.map_err(|mistake| mistake.at(format!("monitor {}", monitor.name)))
+/// The monitor, reading no more of its scores than its references have, and those fitted. Everything about it that
+/// needs no broker has then been checked.
+fn prepare(monitor: &Monitor, registry: Option<&Registry>) -> Result<(Monitor, References), Mistake> {
+    let mut monitor = monitor.clone();
+    let loaded = Loaded::read(&monitor)?;
+    for line in loaded.descriptions() {
+        tracing::info!(monitor = monitor.name, "{line}");
+    }
+    for doubt in loaded.doubts() {
+        tracing::warn!(monitor = monitor.name, "{doubt}");
+    }
+    loaded.narrow(&mut monitor);
+    let references = References::fit(loaded, &monitor)?;
+    Blueprint::new(&monitor, references.classes.clone())?;
+    Wire::new(&monitor.input, registry.cloned())?;
+    Ok((monitor, references))
 }
 
 pub struct Daemon {
@@ -47,11 +57,13 @@ pub struct Daemon {
 impl Daemon {
     /// Fits the references, takes the HTTP address, and starts the monitors.
     pub fn start(config: Config) -> anyhow::Result<Self> {
-        let prepared: Vec<_> =
-            config.monitors.par_iter().map(|monitor| prepare(monitor, config.registry.as_ref())).collect();
-        Mistake::gather(prepared.iter().filter_map(|each| each.as_ref().err().cloned()).collect())?;
-        let monitors: Vec<(Monitor, References)> =
-            config.monitors.into_iter().zip(prepared.into_iter().flatten()).collect();
+        let prepare = |monitor: &Monitor| {
+            prepare(monitor, config.registry.as_ref())
+                .map_err(|mistake| mistake.at(format!("monitor {}", monitor.name)))
+        };
+        let (monitors, mistakes): (Vec<_>, Vec<_>) =
+            config.monitors.par_iter().map(prepare).collect::<Vec<_>>().into_iter().partition_result();
+        Mistake::gather(mistakes)?;
         let listener = std::net::TcpListener::bind(config.listen)
             .with_context(|| format!("cannot listen on {}", config.listen))?;
         listener.set_nonblocking(true)?;

@@ -2,6 +2,7 @@
 
 use indexmap::{IndexMap, IndexSet};
 
+use super::event::unpack;
 use super::sink::{Scalar, Sink};
 use crate::model::classes::loose;
 use crate::model::limits;
@@ -9,6 +10,8 @@ use crate::model::path::{Path, Step};
 
 /// Only so many items of a list are looked into. The rest are counted.
 const ITEMS: usize = 8;
+/// Strings are looked into down to this many steps.
+const PACKED_DEPTH: usize = 12;
 const PLACES: usize = 8 * limits::CLASSES;
 
 /// What the records held at one path.
@@ -28,6 +31,10 @@ pub struct Finding {
 impl Finding {
     pub fn path(&self) -> Path {
         Path::Payload(self.steps.clone())
+    }
+
+    pub fn is_container(&self) -> bool {
+        !self.children.is_empty()
     }
 
     /// The name of the innermost field on the way here.
@@ -59,10 +66,18 @@ impl Survey {
     /// A survey of the values at one path, up to more than there can be classes. It skips the other fields.
     pub fn of(path: &Path) -> Self {
         let focus = match path {
-            Path::Payload(steps) if steps.len() == 1 => Some(loose(path.to_string().as_bytes())),
+            Path::Payload(steps) => match &steps[..] {
+                [Step::Field(name)] => Some(loose(name.as_bytes())),
+                _ => None,
+            },
             _ => None,
         };
         Self { focus, values: 2 * limits::CLASSES, ..Self::default() }
+    }
+
+    /// Drops the values, and keeps the paths.
+    pub fn forget_values(&mut self) {
+        self.findings.iter_mut().for_each(|finding| finding.values.clear());
     }
 
     /// Every path, the whole record first, then in the order they were met.
@@ -72,14 +87,30 @@ impl Survey {
 
     /// What was at a path, forgiving letter case and stray spaces.
     pub fn find(&self, path: &Path) -> Option<&Finding> {
-        let key = |path: &Path| loose(path.to_string().replace("[*]", "[0]").as_bytes());
-        let spellings = [key(path), key(&Path::field(path.to_string()))];
-        self.findings.iter().find(|finding| spellings.contains(&key(&finding.path())))
+        let Path::Payload(steps) = path else { return None };
+        self.follow(steps).or_else(|| self.follow(&[Step::Field(path.to_string())]))
+    }
+
+    fn follow(&self, steps: &[Step]) -> Option<&Finding> {
+        steps.iter().try_fold(&self.findings[0], |finding, step| {
+            let is_step = |child: &&Finding| match (child.steps.last(), step) {
+                (Some(Step::Field(found)), Step::Field(name)) => loose(found.as_bytes()) == loose(name.as_bytes()),
+                (Some(found), Step::Each) => *found == Step::Item(0),
+                (found, _) => found == Some(step),
+            };
+            let children = || self.children(finding);
+            children().find(|child| child.steps.last() == Some(step)).or_else(|| children().find(is_step))
+        })
+    }
+
+    /// What was directly under a finding.
+    pub fn children<'a>(&'a self, of: &'a Finding) -> impl Iterator<Item = &'a Finding> {
+        of.children.values().map(|&child| &self.findings[child])
     }
 
     /// The names of the fields of the map at a finding.
     pub fn fields<'a>(&'a self, of: &'a Finding) -> impl Iterator<Item = &'a str> {
-        let steps = of.children.values().filter_map(|&child| self.findings[child].steps.last());
+        let steps = self.children(of).filter_map(|child| child.steps.last());
         steps.filter_map(|step| if let Step::Field(name) = step { Some(name.as_str()) } else { None })
     }
 
@@ -133,6 +164,13 @@ impl Sink for Survey {
         }
         if finding.values.len() <= self.values {
             finding.values.insert(value.spelled());
+        }
+        let is_packed = |text: &&[u8]| matches!(text.trim_ascii_start(), [b'{' | b'[' | b'`', ..] | [b'e', b'y', ..]);
+        if self.focus.is_none()
+            && finding.steps.len() < PACKED_DEPTH
+            && let Some(text) = value.text().filter(is_packed)
+        {
+            unpack(text, at, self);
         }
     }
 }

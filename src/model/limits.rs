@@ -12,6 +12,8 @@ pub const RECORD_EVENTS: usize = 100_000;
 pub const LIST_ITEMS: usize = 4 << 20;
 /// Segment columns of one monitor.
 pub const SEGMENT_COLUMNS: usize = 16;
+/// Paths in `where`.
+pub const FILTERS: usize = 32;
 /// The highest `max_segments`.
 pub const SEGMENT_VALUES: usize = 100_000;
 /// Bytes in a segment value or a model version. Longer ones are pooled.

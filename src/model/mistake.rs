@@ -50,3 +50,13 @@ pub fn listed<T: AsRef<str>>(names: &[T]) -> String {
         more => format!("{} and {more} more", shown.join(", ")),
     }
 }
+
+/// A share in per cent, to three digits.
+pub fn percent(share: f64) -> String {
+    let decimals = match share {
+        0.0995.. => 1,
+        0.00995.. | 0.0 => 2,
+        _ => 3,
+    };
+    format!("{:.decimals$}%", 100.0 * share)
+}

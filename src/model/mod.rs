@@ -6,6 +6,7 @@ pub mod length;
 pub mod limits;
 pub mod mistake;
 pub mod path;
+pub mod pattern;
 pub mod record;
 pub mod reference;
 pub mod secret;

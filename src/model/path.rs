@@ -34,6 +34,11 @@ impl Path {
         Self::Payload(vec![Step::Field(name.into())])
     }
 
+    /// Whether it leads to every item of a list.
+    pub fn has_each(&self) -> bool {
+        matches!(self, Self::Payload(steps) | Self::Key(steps) if steps.contains(&Step::Each))
+    }
+
     /// What a table would call it: a key's or a header's path without its prefix.
     pub fn column_name(&self) -> String {
         match self {
@@ -56,6 +61,9 @@ impl FromStr for Path {
         }
         if let Some(name) = text.strip_prefix("header:") {
             return if name.is_empty() { Err(malformed()) } else { Ok(Self::Header(name.into())) };
+        }
+        if text.matches("[*]").count() > 1 {
+            return Err(mistake!("{text:?} has [*] twice; end the path at the inner list, which is read as a batch"));
         }
         match text.strip_prefix("key:") {
             Some(rest) => steps(rest).map(Self::Key),

@@ -11,6 +11,7 @@ use super::classes::{Classes, PerClass};
 use super::length::WindowSpec;
 use super::mistake::Mistake;
 use super::path::Path;
+use super::pattern::ClassPattern;
 use super::time::{DAY, HOUR, Millis, SECOND, TimeFormat};
 use super::words::words;
 use crate::mistake;
@@ -26,6 +27,23 @@ pub struct Monitor {
     pub timing: Timing,
     pub bounds: Bounds,
     pub alerting: Alerting,
+}
+
+impl Monitor {
+    pub fn is_multilabel(&self) -> bool {
+        self.estimation.task == Task::Multilabel
+    }
+
+    /// Whether only the classifier's decision counts, and not its scores.
+    pub fn reads_verdicts(&self) -> bool {
+        self.knowledge.hard_labels() || self.layout.answer.is_verdict() || self.layout.only_verdicts
+    }
+
+    /// How many of an event's scores count, if not all. A decision has only its own.
+    pub fn top_k(&self) -> Option<usize> {
+        let answer = &self.layout.answer;
+        if answer.decision.is_some() && answer.scores.is_some() { Some(1) } else { self.layout.top_k }
+    }
 }
 
 words! {
@@ -71,6 +89,8 @@ words! {
         Probabilities = "probabilities",
         Logits = "logits",
         Percentages = "percentages",
+        /// Natural logarithms of probabilities, as a language model gives for its tokens.
+        LogProbabilities = "logprobs",
     }
 }
 
@@ -99,10 +119,36 @@ impl FromStr for SegmentColumn {
     }
 }
 
+/// Where a record keeps the classifier's answer. With nothing set, it is under the usual names.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct ScoreFields {
+    pub scores: Option<Path>,
+    pub columns: Option<ClassPattern>,
+    /// A list that names the class of each of the `scores`.
+    pub names: Option<Path>,
+    /// The predicted class: a verdict, or beside `scores` the class that a lone score speaks of.
+    pub decision: Option<Path>,
+}
+
+impl ScoreFields {
+    pub fn at(path: Path) -> Self {
+        Self { scores: Some(path), ..Self::default() }
+    }
+
+    pub fn is_unset(&self) -> bool {
+        *self == Self::default()
+    }
+
+    /// Whether there is a decision and no score.
+    pub fn is_verdict(&self) -> bool {
+        self.decision.is_some() && self.scores.is_none()
+    }
+}
+
 /// Where an event keeps each of its parts.
 #[derive(Clone, Debug, Default)]
 pub struct Layout {
-    pub scores: Option<Path>,
+    pub answer: ScoreFields,
     pub scale: Scale,
     pub top_k: Option<usize>,
     pub time: Option<Path>,
@@ -113,7 +159,14 @@ pub struct Layout {
     pub filters: Vec<(Path, Vec<String>)>,
     pub label: Option<Path>,
     pub weight: Option<Path>,
+    /// Whether, of two labels, the list `[0, 1]` is a flag for each rather than their positions.
+    pub multi_hot: Option<bool>,
+    /// Not a setting: whether the reference or the events have only verdicts, so that both are reduced to them.
+    pub only_verdicts: bool,
 }
+
+/// What stands for the model version in `reference`.
+pub const VERSION: &str = "{version}";
 
 /// What is known about the classifier.
 #[derive(Clone, Debug, Default)]

@@ -1,12 +1,9 @@
 //! Faults of a reference that would give wrong numbers without a word.
 
-use super::selection::SelectionTest;
 use crate::mistake;
 use crate::model::classes::Classes;
 use crate::model::mistake::{Mistake, listed};
 use crate::model::reference::Reference;
-use crate::model::series::Series;
-use crate::summary::Observation;
 
 /// Refuses a reference that lacks a class, or whose labels do not go with its scores.
 pub fn vet(reference: &Reference, classes: &Classes, multilabel: bool) -> Result<(), Mistake> {
@@ -44,9 +41,4 @@ pub fn vet(reference: &Reference, classes: &Classes, multilabel: bool) -> Result
         ));
     }
     Ok(())
-}
-
-/// Whether a reference of one single-label problem looks drawn by score, beside these events.
-pub fn is_drawn_by_score(reference: &Reference, events: &Observation) -> bool {
-    SelectionTest::fit(reference, false, &[]).fires(std::slice::from_ref(events), &Series::All)
 }

@@ -115,7 +115,7 @@ fn a_filter_on_a_header_reads_the_column_of_its_name() {
         )
     };
     assert_eq!(replay("header:origin=JFK").stdout, replay("origin=JFK").stdout);
-    assert_fails(&replay("header:model=v2"), 0, &["no column `model`"]);
+    assert_fails(&replay("header:model=v2"), 2, &["no `model` for `where`"]);
 }
 
 #[test]

@@ -4,7 +4,7 @@ use std::path::Path;
 use std::process::{Command, Output};
 use std::sync::Arc;
 
-use priorwatch::cli::config::Document;
+use priorwatch::config::Document;
 use priorwatch::model::classes::Classes;
 use priorwatch::model::reference::Reference;
 use priorwatch::model::settings::Monitor;

@@ -5,7 +5,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use base64::prelude::{BASE64_STANDARD, Engine as _};
-use priorwatch::cli::config::Document;
+use priorwatch::config::Document;
 use priorwatch::engine::batch::Batch;
 use priorwatch::engine::blueprint::Blueprint;
 use priorwatch::kafka::control::{Checkpoint, Setup};

@@ -1,35 +1,68 @@
-//! The ways in which a class is written as a label.
+//! The ways in which a class is written.
 
 use crate::formats::sink::Scalar;
 use crate::model::classes::Classes;
 
 /// The class that a value names: by its name, as a truth value, or by its position from 0.
 pub fn class_of(value: Scalar, classes: &Classes) -> Option<usize> {
-    let named = |name: &str| classes.find(name.as_bytes());
     let by_name = match value.text() {
-        Some(text) => classes.find(text),
-        None => named(&value.spelled()),
+        // fastText marks its labels so.
+        Some(text) => classes.find(text).or_else(|| classes.find(text.strip_prefix(b"__label__")?)),
+        None => classes.find(value.spelled().as_bytes()),
     };
-    by_name.or_else(|| {
-        let number = value.number().or_else(|| Scalar::Text(value.text()?.strip_prefix(b"LABEL_")?).number());
-        let spelled_number = |name: &String| name.parse::<f64>().ok();
-        if classes.names().iter().any(|name| spelled_number(name).is_some()) {
-            // Where classes are named by numbers, a number is a name, never a position.
-            let number = number.or(value.boolean().map(f64::from))?;
-            return classes.names().iter().position(|name| spelled_number(name) == Some(number));
-        }
-        if let (2, Some(truth)) = (classes.count(), value.boolean()) {
-            let positive = classes.positive();
-            return named(&truth.to_string()).or(Some(if truth { positive } else { 1 - positive }));
-        }
-        number
-            .filter(|number| number.fract() == 0.0 && (0.0..classes.count() as f64).contains(number))
-            .map(|n| n as usize)
+    by_name.or_else(|| unnamed_class(value, classes))
+}
+
+fn unnamed_class(value: Scalar, classes: &Classes) -> Option<usize> {
+    let number = value.number().or_else(|| Scalar::Text(value.text()?.strip_prefix(b"LABEL_")?).number());
+    let as_number = |name: &String| name.parse::<f64>().ok();
+    if classes.names().iter().any(|name| as_number(name).is_some()) {
+        // Where classes are named by numbers, a number is a name, never a position.
+        let number = number.or(value.boolean().map(f64::from))?;
+        return classes.names().iter().position(|name| as_number(name) == Some(number));
+    }
+    if let (2, Some(truth)) = (classes.count(), value.boolean()) {
+        let says_so = |name: &String| Scalar::Text(name.as_bytes()).boolean() == Some(truth);
+        let by_name = classes.names().iter().position(says_so).filter(|_| number.is_none());
+        let positive = classes.positive();
+        let by_truth = if truth { positive } else { 1 - positive };
+        return classes.find(truth.to_string().as_bytes()).or(by_name).or(Some(by_truth));
+    }
+    let is_position = |number: &f64| number.fract() == 0.0 && (0.0..classes.count() as f64).contains(number);
+    number.filter(is_position).map(|position| position as usize)
+}
+
+/// The class that part of a field's name stands for. One letter, as in `p_y`, is too little to go by.
+pub fn class_in_field(name: &[u8], classes: &Classes) -> Option<usize> {
+    let is_one_letter = matches!(name, [letter] if letter.is_ascii_alphabetic());
+    if is_one_letter { classes.find(name) } else { class_of(Scalar::Text(name), classes) }
+}
+
+/// The class of a verdict, which a language model may dress as `**Spam.**` or follow with its reasons.
+pub fn verdict_of(value: Scalar, classes: &Classes) -> Option<usize> {
+    class_of(value, classes).or_else(|| {
+        let first_line = str::from_utf8(value.text()?).ok()?.trim().lines().next()?;
+        let bare = first_line.trim_matches(|c: char| c.is_whitespace() || "*`'\".!".contains(c));
+        class_of(Scalar::Text(bare.as_bytes()), classes)
     })
 }
 
-/// The labels in a text such as `anger;joy` or `['anger', 'joy']`.
+/// The class that a language model's token is, or begins and no other does.
+pub fn class_of_token(token: &[u8], classes: &Classes) -> Option<usize> {
+    /// Shorter tokens begin too many other words.
+    const SHORTEST: usize = 3;
+    // Tokenisers show a leading space as one of these.
+    let word = str::from_utf8(token).ok()?.trim_start_matches(['Ġ', '▁']).trim().to_lowercase();
+    class_in_field(word.as_bytes(), classes).or_else(|| {
+        let names = classes.names().iter().enumerate();
+        let mut begun = names.filter(|(_, name)| word.len() >= SHORTEST && name.to_lowercase().starts_with(&word));
+        begun.next().filter(|_| begun.next().is_none()).map(|(class, _)| class)
+    })
+}
+
+/// The labels in a text such as `anger;joy` or `['anger', 'joy']`, or the flags in `[0 1 0]`.
 pub fn label_list(text: &[u8]) -> impl Iterator<Item = &[u8]> {
-    let labels = text.split(|byte| b",;|[]'\"".contains(byte)).map(<[u8]>::trim_ascii);
-    labels.filter(|label| !label.is_empty())
+    let is_numeric = !text.iter().any(u8::is_ascii_alphabetic) && text.is_ascii();
+    let labels = text.split(move |byte| b",;|[]{}'\"".contains(byte) || (is_numeric && byte.is_ascii_whitespace()));
+    labels.map(<[u8]>::trim_ascii).filter(|label| !label.is_empty())
 }

@@ -2,25 +2,30 @@
 
 use std::sync::Arc;
 
-use jiff::tz::TimeZone;
-
+use super::draft::{Drafts, Form, Forms};
 use super::embedded::unpack;
-use super::label::{class_of, label_list};
-use super::plan::{HEADERS, KEY, PAYLOAD, Plan, Purpose, Role, ScoreSource, TIME_FIELDS, TIMESTAMP};
+use super::keys::{self, Key};
+use super::label::{class_in_field, class_of};
+use super::parts::{PartReader, Parts};
+use super::plan::{HEADERS, KEY, Kept, Node, PAYLOAD, Part, Plan, Purpose, Role, Siblings, TIME_FIELDS, TIMESTAMP};
 use super::scores::Expected;
-use super::shapes::{Shapes, Spot};
+use super::shapes::{Rules, Shapes};
+use super::tree::{FIRST_SCORES, FIRST_SIBLINGS, SCORES, SIBLINGS, Spot, Tree};
+use super::truth::TruthReader;
 use crate::formats::sink::{Scalar, Sink};
 use crate::formats::wire::Envelope;
-use crate::mistake;
 use crate::model::classes::{Classes, loose};
-use crate::model::event::{Event, Reason, Rejection, Truth};
-use crate::model::mistake::{Mistake, listed, quoted};
+use crate::model::event::{Event, Reason, Rejection};
+use crate::model::limits;
+use crate::model::mistake::listed;
 use crate::model::path::Path;
-use crate::model::settings::{Layout, Monitor, Task};
-use crate::model::time::{Millis, TimeReader, possible, timestamp};
+use crate::model::settings::{Layout, Monitor, Scale};
+use crate::model::time::Millis;
 
 /// Strings are unpacked to this depth.
 const PACKINGS: u8 = 3;
+/// The scores of a record without `[*]`.
+const ONLY_SCORES: Spot = Spot { parent: SCORES, key: Key::Item(0) };
 
 /// What became of a record, or of one event of its batch.
 #[derive(Debug)]
@@ -31,31 +36,41 @@ pub enum Decoded<'a> {
     Filtered,
 }
 
+/// A place on the plan's paths.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Place {
-    Node {
-        node: u32,
-        row: u32,
-    },
-    Scores(Spot),
-    /// A `y_<label>` field.
-    Applies(u16),
+pub struct Cursor {
+    node: u16,
+    /// The class that a field on the way was named after.
+    class: u16,
+    /// The `[*]` item that it is in.
+    item: u32,
 }
 
-const ROOT: Place = Place::Node { node: PAYLOAD, row: 0 };
+impl Cursor {
+    const fn at(node: u16) -> Self {
+        Self { node, class: 0, item: 0 }
+    }
+}
 
-/// The parts of the current record, other than its scores.
-#[derive(Clone, Debug, Default)]
-struct Parts {
-    time: Option<(usize, Result<Millis, Mistake>)>,
-    segments: Vec<String>,
-    version: String,
-    /// A bit for each filter that was met.
-    matched: u64,
-    labels: Vec<u16>,
-    label_found: bool,
-    weight: Option<f64>,
-    fault: Option<Rejection>,
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Place {
+    Planned(Cursor),
+    /// An item of the record's one list of scores, which stays out of the tree while all are numbers.
+    Listed(u32),
+    Kept(Spot),
+    /// Inside what is kept, and on the way to a segment or a time too.
+    Both(Cursor, Spot),
+}
+
+impl Place {
+    #[inline]
+    fn of(cursor: Option<Cursor>, spot: Option<Spot>) -> Option<Self> {
+        match (cursor, spot) {
+            (Some(cursor), None) => Some(Self::Planned(cursor)),
+            (Some(cursor), Some(spot)) => Some(Self::Both(cursor, spot)),
+            (None, spot) => spot.map(Self::Kept),
+        }
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -64,57 +79,99 @@ pub struct EventReader {
     layout: Layout,
     purpose: Purpose,
     classes: Arc<Classes>,
-    multilabel: bool,
-    times: TimeReader,
-    shapes: Shapes,
+    rules: Rules,
+    part_reader: PartReader,
+    /// Whether a path of a part has `[*]`.
+    has_item_parts: bool,
+
+    // What the current record holds.
     parts: Parts,
-    scores: Vec<f64>,
+    item_parts: Vec<Parts>,
+    truth: TruthReader,
+    listed: Vec<f64>,
+    /// The item, the class and the score of each field that is named after a class.
+    class_scores: Vec<(u32, u16, f64)>,
+    tree: Tree,
     packings: u8,
+
+    drafts: Drafts,
+    scores: Vec<f64>,
 }
 
 impl EventReader {
-    /// A reader of the monitor's events, with the scores where its settings say.
+    /// A reader of the monitor's events.
     pub fn new(monitor: &Monitor, classes: Arc<Classes>, purpose: Purpose) -> Self {
-        let source = monitor.layout.scores.clone().map_or(ScoreSource::Usual, ScoreSource::At);
-        Self::with_scores(monitor, classes, purpose, source)
+        let mut reader = Self::without_scores(monitor, classes, purpose);
+        reader.plan.add_scores(&monitor.layout.answer);
+        if purpose.labelled {
+            reader.plan.add_truth(&monitor.layout, monitor.is_multilabel());
+        }
+        reader
     }
 
-    pub fn with_scores(monitor: &Monitor, classes: Arc<Classes>, purpose: Purpose, source: ScoreSource) -> Self {
+    /// A reader that skips the scores, for [`Self::earliest_time`].
+    pub fn without_scores(monitor: &Monitor, classes: Arc<Classes>, purpose: Purpose) -> Self {
         let layout = monitor.layout.clone();
-        let multilabel = monitor.estimation.task == Task::Multilabel;
-        let hard = monitor.knowledge.hard_labels();
-        let expected = Expected { scale: layout.scale, exclusive: !multilabel, top_k: layout.top_k, hard };
+        let answer = &layout.answer;
+        let knowledge = &monitor.knowledge;
+        let names_setting = match (&answer.decision, &answer.names) {
+            (Some(_), _) if !answer.is_verdict() => Some("decision"),
+            (_, Some(_)) => Some("score_names"),
+            _ => None,
+        };
+        let rules = Rules {
+            expected: Expected::of(monitor),
+            allows_unsure: !knowledge.hard_labels() || knowledge.states_abstentions(&classes),
+            is_decision: answer.is_verdict(),
+            names_setting,
+        };
+        let plan = Plan::of_parts(&layout);
         Self {
-            plan: Plan::new(&layout, source, purpose),
-            times: TimeReader::new(layout.time_format.clone(), monitor.timing.zone.clone()),
-            shapes: Shapes::new(classes.clone(), expected),
-            parts: Parts { segments: vec![String::new(); layout.segments.len()], ..Parts::default() },
-            scores: vec![0.0; classes.count()],
+            has_item_parts: plan.nodes.iter().any(|node| node.per_item),
+            part_reader: PartReader::new(monitor),
+            parts: Parts::new(&layout),
+            item_parts: Vec::new(),
+            truth: TruthReader::new(monitor),
+            listed: Vec::new(),
+            class_scores: Vec::new(),
+            tree: Tree::default(),
             packings: 0,
+            drafts: Drafts::default(),
+            scores: vec![0.0; classes.count()],
+            plan,
             layout,
             purpose,
             classes,
-            multilabel,
+            rules,
         }
+    }
+
+    /// Whether the monitor's paths can all be followed in one walk.
+    pub fn can_follow(monitor: &Monitor) -> bool {
+        let mut plan = Plan::of_parts(&monitor.layout);
+        plan.add_scores(&monitor.layout.answer);
+        !plan.enters_a_list_twice()
     }
 
     /// Reads what is wanted from a record's key and headers. `false` if `where` already rules it out.
     #[inline]
     pub fn open(&mut self, envelope: &impl Envelope) -> bool {
-        let key = &self.plan.nodes[KEY as usize];
-        if !(key.is_leaf() && key.roles.is_empty())
+        let key = self.node(KEY);
+        if !(key.is_leaf() && key.roles.is_empty() && key.kept.is_none())
             && let Some(key) = envelope.key()
         {
-            self.put(Place::Node { node: KEY, row: 0 }, Scalar::Text(key));
+            self.put_planned(Cursor::at(KEY), Scalar::Text(key));
         }
-        for header in 0..self.plan.nodes[HEADERS as usize].fields.len() {
-            let (name, node) = &self.plan.nodes[HEADERS as usize].fields[header];
+        for header in 0..self.node(HEADERS).fields.len() {
+            let (name, node) = &self.node(HEADERS).fields[header];
             if let Some(value) = envelope.header(name) {
-                self.put(Place::Node { node: *node, row: 0 }, Scalar::Text(value));
+                self.put_planned(Cursor::at(*node), Scalar::Text(value));
             }
         }
-        let mut filters = self.layout.filters.iter().enumerate();
-        filters.all(|(i, (path, _))| matches!(path, Path::Payload(_)) || self.parts.matched >> i & 1 == 1)
+        let may_still_match = |(filter, (path, _)): (usize, &(Path, _))| {
+            matches!(path, Path::Payload(_)) || path.has_each() || self.parts.matched >> filter & 1 == 1
+        };
+        self.layout.filters.iter().enumerate().all(may_still_match)
     }
 
     /// Falls back on the record's own timestamp, if the layout allows it and the payload had no time.
@@ -123,7 +180,7 @@ impl EventReader {
         if self.parts.time.is_none()
             && let Some(time) = envelope.timestamp()
         {
-            self.put(Place::Node { node: TIMESTAMP, row: 0 }, Scalar::Instant(time));
+            self.put_planned(Cursor::at(TIMESTAMP), Scalar::Instant(time));
         }
     }
 
@@ -133,167 +190,369 @@ impl EventReader {
         (self.scores.len(), if worded { self.layout.segments.len() + 1 } else { 0 })
     }
 
-    /// The time of the record that was just walked, if it has a sound one.
-    pub fn event_time(&self) -> Option<Millis> {
-        self.parts.time.as_ref()?.1.as_ref().ok().copied()
+    /// The earliest sound time in the record that was just walked.
+    pub fn earliest_time(&self) -> Option<Millis> {
+        let all = self.item_parts.iter().chain([&self.parts]);
+        all.filter_map(|parts| parts.time.as_ref()?.1.as_ref().ok().copied()).min()
+    }
+
+    /// In which forms the events so far have come.
+    pub fn forms(&self) -> Forms {
+        self.drafts.forms
+    }
+
+    /// How many records so far had a list of flags as their label.
+    pub fn flag_lists(&self) -> u64 {
+        self.truth.flag_lists
     }
 
     /// Hands over each event of the record that was just walked.
     #[inline]
     pub fn finish(&mut self, mut each: impl FnMut(Decoded)) {
-        if self.parts.matched.trailing_ones() < self.layout.filters.len() as u32 {
+        if !self.has_item_parts && !self.part_reader.keeps(&self.parts) {
             return each(Decoded::Filtered);
         }
-        let (events, time) = match self.check() {
-            Ok(checked) => checked,
-            Err(rejection) => return each(Decoded::Rejected(rejection)),
-        };
-        let Parts { segments, version, labels, weight, .. } = &self.parts;
-        let truth = self.purpose.labelled.then_some(Truth { labels, weight: *weight });
-        for event in 0..events {
-            each(match self.shapes.lay_out(event, &mut self.scores) {
-                Ok(()) => Decoded::Event(Event { time, scores: &self.scores, segments, version, truth }),
-                Err(rejection) => Decoded::Rejected(rejection),
-            });
+        let is_plain = self.tree.is_empty() && !self.has_item_parts && !self.purpose.labelled;
+        if is_plain && self.lay_out_plainly() {
+            let outcome = self.rules.expected.normalise(&mut self.scores);
+            return each(self.decoded(outcome, &self.parts));
+        }
+        self.finish_in_general(&mut each);
+    }
+
+    /// Copies the scores if they are one list of every class, or one field for each. Most records are.
+    #[inline]
+    fn lay_out_plainly(&mut self) -> bool {
+        if self.listed.len() == self.scores.len() && self.rules.names_setting.is_none() && !self.rules.is_decision {
+            self.scores.iter_mut().zip(&self.listed).for_each(|(score, listed)| *score = *listed);
+            return true;
+        }
+        let is_in_order =
+            |(position, &(item, class, _)): (usize, &(u32, u16, f64))| item == 0 && usize::from(class) == position;
+        let is_whole = self.listed.is_empty()
+            && self.class_scores.len() == self.scores.len()
+            && self.class_scores.iter().enumerate().all(is_in_order);
+        if is_whole {
+            self.scores.iter_mut().zip(&self.class_scores).for_each(|(score, field)| *score = field.2);
+            self.drafts.forms.named += 1;
+        }
+        is_whole
+    }
+
+    fn finish_in_general(&mut self, each: &mut dyn FnMut(Decoded)) {
+        if let Err(rejection) = self.draft_events() {
+            let is_wanted = self.item_parts.iter().chain([&self.parts]).any(|parts| self.part_reader.keeps(parts));
+            return each(if is_wanted { Decoded::Rejected(rejection) } else { Decoded::Filtered });
+        }
+        let by_item = self.scores_have_items();
+        for event in 0..self.drafts.events.len() {
+            let item = if by_item { self.drafts.events[event].item as usize } else { event };
+            let outcome = self.drafts.lay_out(event, &self.classes, self.rules.expected, &mut self.scores);
+            let parts = self.item_parts.get(item).unwrap_or(&self.parts);
+            each(if self.part_reader.keeps(parts) { self.decoded(outcome, parts) } else { Decoded::Filtered });
         }
     }
 
-    /// The number of events and their time, unless something is wrong with the whole record.
-    #[inline]
-    fn check(&mut self) -> Result<(usize, Option<Millis>), Rejection> {
-        let events = self.shapes.events()?;
+    /// Finds the record's events, unless something is wrong with all of it.
+    fn draft_events(&mut self) -> Result<(), Rejection> {
+        self.move_list_to_tree();
+        self.drafts.clear();
+        self.item_parts.iter_mut().for_each(|item| item.inherit(&self.parts));
+        if self.tree.is_full() {
+            return Err(Reason::TooLarge.because("the record has more scores than the limit"));
+        }
+        let labels_are_truth = self.purpose.labelled && self.truth.is_in_labels();
+        Shapes { classes: &self.classes, rules: self.rules, labels_are_truth, drafts: &mut self.drafts }
+            .read(&self.tree);
+        if self.drafts.events.is_empty() {
+            let is_logarithm = self.rules.expected.scale == Scale::LogProbabilities;
+            for fields in self.class_scores.chunk_by(|a, b| a.0 == b.0) {
+                self.drafts.item = fields[0].0;
+                let entries = fields.iter().map(|&(_, class, score)| (class, score));
+                self.drafts.push(if is_logarithm { Form::Tokens } else { Form::Named }, entries);
+            }
+        }
+
+        let events = self.drafts.events.len();
         if events == 0 {
-            return Err(Reason::MissingScores.because(match &self.plan.source {
-                ScoreSource::At(path) => format!("there are no scores at `{path}`"),
-                _ => "there is no `scores` field, and no `p_<class>` fields; set `scores` to their path".into(),
-            }));
+            return Err(self.missing_scores());
+        }
+        if events > limits::RECORD_EVENTS || self.item_parts.len() > limits::RECORD_EVENTS {
+            return Err(Reason::TooLarge.because("the record's batch has more events than the limit of 100,000"));
+        }
+        if events == 1 && !self.scores_have_items() && self.only_filters_have_items() {
+            // An event is kept if any item of its list matches.
+            self.parts.matched = self.item_parts.drain(..).fold(self.parts.matched, |all, item| all | item.matched);
+        }
+        let items = self.item_parts.len();
+        if items > 0 && items != events && !self.scores_have_items() {
+            let detail = format!("a path with [*] finds {items} item(s), and the record has {events} event(s)");
+            return Err(Reason::WrongCount.because(detail));
         }
         if self.purpose.labelled {
-            self.check_truth(events)?;
-        }
-        match (&self.parts.time, self.purpose.timed) {
-            (Some((_, Ok(time))), _) => Ok((events, Some(*time))),
-            (_, false) => Ok((events, None)),
-            (Some((_, Err(mistake))), true) => Err(Reason::BadTime.because(mistake)),
-            (None, true) => Err(Reason::BadTime.because(match &self.layout.time {
-                Some(path) => format!("there is no time at `{path}`"),
-                None => format!("there is no time in {}; set `time` to its path", listed(&TIME_FIELDS)),
-            })),
-        }
-    }
-
-    fn check_truth(&mut self, events: usize) -> Result<(), Rejection> {
-        if let Some(fault) = self.parts.fault.take() {
-            return Err(fault);
-        }
-        self.parts.labels.sort_unstable();
-        self.parts.labels.dedup();
-        let sound = if self.multilabel { self.parts.label_found } else { self.parts.labels.len() == 1 };
-        if !sound {
-            let path = self.layout.label.as_ref().map_or("label".into(), Path::to_string);
-            return Err(Reason::BadLabel.because(format!("`{path}` must hold the one true class")));
-        }
-        if events > 1 {
-            return Err(Reason::BadLabel.because("a labelled record holds one event, not a batch"));
+            self.truth.finish(&self.classes)?;
+            if events > 1 {
+                return Err(Reason::BadLabel.because("a labelled record holds one event, not a batch"));
+            }
         }
         Ok(())
     }
 
+    fn only_filters_have_items(&self) -> bool {
+        let mut roles = self.plan.nodes.iter().filter(|node| node.per_item).flat_map(|node| &node.roles);
+        self.has_item_parts && !roles.any(|role| matches!(role, Role::Part(part) if !matches!(part, Part::Filter(_))))
+    }
+
+    /// Whether the scores' own path has `[*]`.
+    fn scores_have_items(&self) -> bool {
+        let holds_scores = |node: &Node| node.kept == Some(Kept::Scores) || node.roles.contains(&Role::ClassScore);
+        self.has_item_parts && self.plan.nodes.iter().any(|node| node.per_item && holds_scores(node))
+    }
+
     #[inline]
-    fn put_role(&mut self, role: Role, value: Scalar) {
-        match role {
-            Role::Segment(column) => {
-                self.parts.segments[column].clear();
-                value.spell(&mut self.parts.segments[column]);
+    fn decoded<'a>(&'a self, outcome: Result<(), Rejection>, parts: &'a Parts) -> Decoded<'a> {
+        let time = match (&parts.time, self.purpose.timed) {
+            (Some((_, Ok(time))), _) => Some(*time),
+            (_, false) => None,
+            (_, true) => return Decoded::Rejected(self.bad_time(parts)),
+        };
+        if let Err(rejection) = outcome {
+            return Decoded::Rejected(rejection);
+        }
+        let truth = self.purpose.labelled.then(|| self.truth.truth());
+        Decoded::Event(Event { time, scores: &self.scores, segments: &parts.segments, version: &parts.version, truth })
+    }
+
+    #[cold]
+    fn bad_time(&self, parts: &Parts) -> Rejection {
+        Reason::BadTime.because(match (&parts.time, &self.layout.time) {
+            (Some((_, Err(mistake))), _) => mistake.to_string(),
+            (_, Some(path)) => format!("there is no time at `{path}`"),
+            (_, None) => format!("there is no time in {}; set `time` to its path", listed(&TIME_FIELDS)),
+        })
+    }
+
+    #[cold]
+    fn missing_scores(&self) -> Rejection {
+        let answer = &self.layout.answer;
+        Reason::MissingScores.because(match (&answer.scores, &answer.columns, &answer.decision) {
+            (Some(path), ..) => format!("there are no scores at `{path}`"),
+            (_, Some(pattern), _) => format!("no field fits `{pattern}` for any of the classes"),
+            (.., Some(path)) => format!("there is no decision at `{path}`"),
+            _ => "there is no `scores` field, and no `p_<class>` fields; set `scores`, `score_columns` or `decision`, \
+                  as `priorwatch init` would"
+                .into(),
+        })
+    }
+
+    #[inline]
+    fn node(&self, node: u16) -> &Node {
+        &self.plan.nodes[usize::from(node)]
+    }
+
+    /// The spot of a planned place whose content is kept.
+    fn spot_of(&mut self, cursor: Cursor) -> Option<Spot> {
+        let item = Key::Item(cursor.item);
+        match self.node(cursor.node).kept? {
+            Kept::Scores => Some(Spot { parent: SCORES, key: item }),
+            Kept::Sibling(key) => self.sibling(cursor, key),
+        }
+    }
+
+    fn sibling(&mut self, cursor: Cursor, key: Key) -> Option<Spot> {
+        Some(Spot { parent: self.tree.open(Spot { parent: SIBLINGS, key: Key::Item(cursor.item) })?, key })
+    }
+
+    /// The list turns out to hold more than numbers, so the tree takes over.
+    fn move_list_to_tree(&mut self) {
+        if !self.listed.is_empty()
+            && let Some(parent) = self.tree.open(ONLY_SCORES)
+        {
+            for (index, number) in (0..).zip(self.listed.drain(..)) {
+                self.tree.put(Spot { parent, key: Key::Item(index) }, Scalar::Number(number));
             }
-            Role::Version => {
-                self.parts.version.clear();
-                value.spell(&mut self.parts.version);
+        }
+    }
+
+    fn spot_of_listed(&mut self, index: u32) -> Option<Spot> {
+        self.move_list_to_tree();
+        Some(Spot { parent: self.tree.open(ONLY_SCORES)?, key: Key::Item(index) })
+    }
+
+    #[inline]
+    fn planned_field(&self, cursor: Cursor, name: &[u8]) -> Option<Cursor> {
+        let here = self.node(cursor.node);
+        // Names are short, and a call to compare them costs more than this loop.
+        if let Some(&(_, node)) =
+            here.fields.iter().find(|(field, _)| field.len() == name.len() && field.iter().eq(name))
+        {
+            return Some(Cursor { node, ..cursor });
+        }
+        here.class_fields.iter().find_map(|fields| {
+            let part = fields.affixes.strip(name)?;
+            let class = if fields.by_position { class_in_field(part, &self.classes) } else { self.classes.find(part) };
+            Some(Cursor { node: fields.node, class: class? as u16, item: cursor.item })
+        })
+    }
+
+    /// The meaning of a field that stands beside the scores, if it may name their classes.
+    #[inline]
+    fn sibling_key(&self, cursor: Cursor, name: &[u8]) -> Option<Key> {
+        match self.node(cursor.node).siblings {
+            Siblings::None => None,
+            Siblings::Lists => keys::listing_names(name),
+            Siblings::ListsAndNames => {
+                keys::usual(name).filter(|key| matches!(key, Key::Name(_) | Key::Names(_) | Key::Positions(_)))
             }
-            Role::Label => self.put_label(value),
-            _ if value == Scalar::Null => {}
-            Role::Time(rank) => {
-                if self.parts.time.as_ref().is_none_or(|found| rank < found.0) {
-                    self.parts.time = Some((rank, self.time(value)));
+        }
+    }
+
+    fn kept_field(&mut self, at: Spot, name: &[u8]) -> Option<Spot> {
+        let key = keys::of_field(name, &self.classes);
+        let is_in_list = matches!(at.key, Key::Item(_)) && at.parent != SCORES;
+        if at.key == Key::Other || (key == Key::Other && !is_in_list) {
+            return None;
+        }
+        Some(Spot { parent: self.tree.open(at)?, key })
+    }
+
+    #[inline]
+    fn kept_item(&mut self, at: Spot, index: usize) -> Option<Spot> {
+        if at.key == Key::Other {
+            return None;
+        }
+        Some(Spot { parent: self.tree.open(at)?, key: Key::Item(index as u32) })
+    }
+
+    fn field_in_general(&mut self, at: Place, name: &[u8]) -> Option<Place> {
+        let (cursor, spot) = self.sides(at);
+        let planned = cursor.and_then(|cursor| self.planned_field(cursor, name));
+        // The true label is not the name of a score.
+        let is_label = planned.is_some_and(|cursor| self.node(cursor.node).roles.contains(&Role::Label(0)));
+        let kept = match (spot, cursor) {
+            _ if is_label => None,
+            (Some(spot), _) => self.kept_field(spot, name),
+            (None, Some(cursor)) => self.sibling_key(cursor, name).and_then(|key| self.sibling(cursor, key)),
+            (None, None) => None,
+        };
+        Place::of(planned, kept)
+    }
+
+    fn item_in_general(&mut self, at: Place, index: usize) -> Option<Place> {
+        let (cursor, mut spot) = self.sides(at);
+        if cursor.is_some_and(|cursor| cursor.node == PAYLOAD) && self.plan.takes_bare_list {
+            spot = Some(ONLY_SCORES);
+        }
+        let planned = cursor.and_then(|cursor| {
+            let here = self.node(cursor.node);
+            match here.each {
+                Some(node) => Some(Cursor { node, item: index as u32, ..cursor }),
+                None if here.is_label() => Some(cursor),
+                None => here.items.iter().find(|item| item.0 == index).map(|&(_, node)| Cursor { node, ..cursor }),
+            }
+        });
+        if planned.is_some_and(|cursor| self.leads_to_parts(cursor.node)) {
+            self.parts_of_item(index as u32);
+        }
+        Place::of(planned, spot.and_then(|spot| self.kept_item(spot, index)))
+    }
+
+    fn leads_to_parts(&self, node: u16) -> bool {
+        let here = self.node(node);
+        self.has_item_parts
+            && here.per_item
+            && (here.roles.iter().any(|role| matches!(role, Role::Part(_)))
+                || here.fields.iter().any(|&(_, child)| self.leads_to_parts(child)))
+    }
+
+    /// Where a place is on the plan, and where in the tree.
+    fn sides(&mut self, at: Place) -> (Option<Cursor>, Option<Spot>) {
+        match at {
+            Place::Planned(cursor) => (Some(cursor), self.spot_of(cursor)),
+            Place::Listed(index) => (None, self.spot_of_listed(index)),
+            Place::Kept(spot) => (None, Some(spot)),
+            Place::Both(cursor, spot) => (Some(cursor), Some(spot)),
+        }
+    }
+
+    /// Makes the parts of an item, and returns their position. Items past the limit share one.
+    fn parts_of_item(&mut self, item: u32) -> usize {
+        let item = (item as usize).min(limits::RECORD_EVENTS);
+        if self.item_parts.len() <= item {
+            self.item_parts.resize(item + 1, Parts::new(&self.layout));
+        }
+        item
+    }
+
+    #[inline]
+    fn put_roles(&mut self, cursor: Cursor, value: Scalar) {
+        for role in 0..self.node(cursor.node).roles.len() {
+            let here = self.node(cursor.node);
+            match here.roles[role] {
+                Role::Part(part) if !here.per_item => self.part_reader.put(&mut self.parts, part, value),
+                Role::Part(part) => {
+                    let item = self.parts_of_item(cursor.item);
+                    self.part_reader.put(&mut self.item_parts[item], part, value);
                 }
+                Role::ClassScore => {
+                    let score = self.rules.score(self.on_scale(value));
+                    self.class_scores.push((cursor.item, cursor.class, score));
+                }
+                Role::Label(rank) => self.truth.put_label(rank, value, &self.classes),
+                Role::Applies => self.truth.put_applies(cursor.class, value, &self.classes),
+                Role::Weight => self.truth.put_weight(value),
             }
-            Role::Filter(filter) => {
-                let spelled;
-                let text = match value.text() {
-                    Some(text) => text,
-                    None => {
-                        spelled = value.spelled();
-                        spelled.as_bytes()
-                    }
-                };
-                let met = self.layout.filters[filter].1.iter().any(|wanted| wanted.as_bytes() == text);
-                self.parts.matched |= u64::from(met) << filter;
-            }
-            Role::Weight => self.put_weight(value),
         }
     }
 
     #[inline]
-    fn time(&self, value: Scalar) -> Result<Millis, Mistake> {
-        match value {
-            Scalar::Integer(epoch) => self.times.integer(epoch),
-            Scalar::Number(epoch) => self.times.number(epoch),
-            Scalar::Text(text) => self.times.text(text),
-            Scalar::Cell { text, .. } => self
-                .times
-                .text(text)
-                .or_else(|mistake| value.number().map_or(Err(mistake), |epoch| self.times.number(epoch))),
-            Scalar::Instant(time) => possible(time),
-            Scalar::Local(time) => {
-                let shown = TimeZone::UTC.to_datetime(timestamp(time));
-                possible(self.times.local(shown).unwrap_or(Millis::MAX))
+    fn put_planned(&mut self, cursor: Cursor, value: Scalar) {
+        self.put_roles(cursor, value);
+        let here = self.node(cursor.node);
+        if here.kept.is_some() {
+            if let Some(spot) = self.spot_of(cursor) {
+                self.put_kept(Place::Planned(cursor), spot, value);
             }
-            Scalar::Null | Scalar::Bool(_) => Err(mistake!("{} is not a time", value.spelled())),
+        } else if let Some(text) = value.text().filter(|_| !here.is_leaf()) {
+            self.put_packed(Place::Planned(cursor), text);
         }
     }
 
-    fn put_label(&mut self, value: Scalar) {
-        self.parts.label_found = true;
-        let whole = class_of(value, &self.classes);
-        let mut add = |value: Scalar, class: Option<usize>| match class {
-            Some(class) => self.parts.labels.push(class as u16),
-            None if value == Scalar::Null => {}
-            None => {
-                let known = listed(self.classes.names());
-                let detail = format!("the label {} is not among the classes ({known})", quoted(value.spelled()));
-                self.parts.fault = Some(Reason::BadLabel.because(detail));
-            }
-        };
-        match value.text().filter(|_| self.multilabel && whole.is_none()) {
-            Some(text) => {
-                label_list(text).map(Scalar::Text).for_each(|label| add(label, class_of(label, &self.classes)))
-            }
-            None => add(value, whole),
+    fn put_in_general(&mut self, at: Place, value: Scalar) {
+        let (cursor, spot) = self.sides(at);
+        if let Some(cursor) = cursor {
+            self.put_roles(cursor, value);
+        }
+        if let Some(spot) = spot {
+            self.put_kept(at, spot, value);
         }
     }
 
-    fn put_applies(&mut self, label: u16, value: Scalar) {
-        self.parts.label_found = true;
-        match value.boolean() {
-            Some(applies) => self.parts.labels.extend(applies.then_some(label)),
-            None => {
-                let (name, value) = (&self.classes.names()[usize::from(label)], quoted(value.spelled()));
-                self.parts.fault = Some(Reason::BadLabel.because(format!("y_{name} is {value}, not 0 or 1")));
-            }
+    fn put_kept(&mut self, at: Place, spot: Spot, value: Scalar) {
+        let is_root = spot.parent == SCORES;
+        let holds_names = matches!(spot.key, Key::Name(_) | Key::Other | Key::RawTensor | Key::Datatype);
+        let value = if holds_names { value } else { self.on_scale(value) };
+        let may_be_packed = is_root || matches!(spot.key, Key::Scores(_) | Key::Names(_) | Key::Positions(_));
+        if let Some(text) = value.text().filter(|_| may_be_packed && value.number().is_none())
+            && class_of(value, &self.classes).is_none()
+            && self.put_packed(at, text)
+        {
+            return;
         }
+        self.tree.put(spot, value);
     }
 
-    fn put_weight(&mut self, value: Scalar) {
-        self.parts.weight = value.number().filter(|weight| weight.is_finite() && *weight > 0.0);
-        let grouped = |text: &[u8]| text.len() > 4 && text[0] != b'0' && text[text.len() - 4] == b',';
-        let problem = match value {
-            Scalar::Cell { text, european: false } if grouped(text) => {
-                "may have a decimal comma or a thousands separator"
-            }
-            _ if self.parts.weight.is_none() => "is not a number above 0",
-            _ => return,
-        };
-        self.parts.fault = Some(Reason::BadLabel.because(format!("the weight {} {problem}", quoted(value.spelled()))));
+    /// A cell's number, by the rules of its file and on the monitor's scale. Anything else stays as it is.
+    #[inline]
+    fn on_scale<'a>(&self, value: Scalar<'a>) -> Scalar<'a> {
+        let Scalar::Cell { text, .. } = value else { return value };
+        let Some(number) = value.number() else { return value };
+        Scalar::Number(match self.rules.expected.scale {
+            Scale::Percentages if text.ends_with(b"%") => 100.0 * number,
+            // A probability of over a thousand is no reading, but such a logit is.
+            Scale::Logits | Scale::LogProbabilities if value.has_two_readings() => f64::NAN,
+            _ => number,
+        })
     }
 
     /// A text where scores or fields were expected may have them packed inside.
@@ -304,35 +563,6 @@ impl EventReader {
         self.packings -= 1;
         unpacked
     }
-
-    #[inline]
-    fn put_scores(&mut self, at: Place, spot: Spot, value: Scalar) {
-        match (spot, value.text()) {
-            (Spot::Top { .. }, Some(text)) if value.number().is_none() && self.shapes.hard_label(value).is_none() => {
-                if !self.put_packed(at, text) {
-                    self.shapes.put_unknown(spot, text);
-                }
-            }
-            _ => self.shapes.put(spot, value),
-        }
-    }
-
-    /// Where a top-level field that no path names may still be wanted.
-    #[inline]
-    fn top_field(&self, name: &[u8]) -> Option<Place> {
-        let score = match self.plan.source {
-            ScoreSource::Usual | ScoreSource::Prefixed => self.shapes.prefixed(name, 0),
-            ScoreSource::Bare => {
-                self.classes.find(name).map(|class| Spot::Named { row: 0, class: class as u16, nullable: false })
-            }
-            ScoreSource::At(_) | ScoreSource::Nowhere => None,
-        };
-        score.map(Place::Scores).or_else(|| {
-            let label = name.strip_prefix(b"y_").or_else(|| name.strip_prefix(b"Y_"));
-            let label = label.filter(|_| self.multilabel && self.purpose.labelled)?;
-            self.classes.find(label).map(|label| Place::Applies(label as u16))
-        })
-    }
 }
 
 impl Sink for EventReader {
@@ -340,88 +570,83 @@ impl Sink for EventReader {
 
     #[inline]
     fn begin(&mut self) -> Place {
-        self.shapes.clear();
-        let parts = &mut self.parts;
-        parts.segments.iter_mut().for_each(String::clear);
-        parts.version.clear();
-        (parts.time, parts.matched) = (None, 0);
+        self.parts.clear();
+        self.item_parts.clear();
+        self.listed.clear();
+        self.class_scores.clear();
+        self.tree.clear();
         if self.purpose.labelled {
-            parts.labels.clear();
-            (parts.label_found, parts.weight, parts.fault) = (false, None, None);
+            self.truth.clear();
         }
-        ROOT
+        Place::Planned(Cursor::at(PAYLOAD))
     }
 
     #[inline]
     fn field(&mut self, at: Place, name: &[u8]) -> Option<Place> {
         match at {
-            Place::Node { node, row } => {
-                let here = &self.plan.nodes[node as usize];
-                // Names are short, and a call to compare them costs more than this loop.
-                match here.fields.iter().find(|(field, _)| field.len() == name.len() && field.iter().eq(name)) {
-                    Some(&(_, node)) => Some(Place::Node { node, row }),
-                    None if here.scores => self.shapes.field(Spot::Top { row }, name).map(Place::Scores),
-                    None if node == PAYLOAD => self.top_field(name),
-                    None => None,
-                }
+            Place::Planned(cursor)
+                if self.node(cursor.node).kept.is_none() && self.sibling_key(cursor, name).is_none() =>
+            {
+                self.planned_field(cursor, name).map(Place::Planned)
             }
-            Place::Scores(spot) => self.shapes.field(spot, name).map(Place::Scores),
-            Place::Applies(_) => None,
+            _ => self.field_in_general(at, name),
         }
     }
 
     #[inline]
     fn item(&mut self, at: Place, index: usize) -> Option<Place> {
         match at {
-            Place::Node { node, row } => {
-                let here = &self.plan.nodes[node as usize];
-                if here.scores || (node == PAYLOAD && self.plan.source == ScoreSource::Usual) {
-                    self.shapes.item(Spot::Top { row }, index).map(Place::Scores)
-                } else if let Some(node) = here.each {
-                    Some(Place::Node { node, row: row.saturating_add(index as u32) })
-                } else if here.roles.contains(&Role::Label) {
-                    Some(at)
-                } else {
-                    here.items.iter().find(|item| item.0 == index).map(|&(_, node)| Place::Node { node, row })
-                }
+            Place::Planned(cursor) if self.node(cursor.node).is_plain_list() && index < limits::LIST_ITEMS => {
+                Some(Place::Listed(index as u32))
             }
-            Place::Scores(spot) => self.shapes.item(spot, index).map(Place::Scores),
-            Place::Applies(_) => None,
+            Place::Kept(spot) => self.kept_item(spot, index).map(Place::Kept),
+            _ => self.item_in_general(at, index),
         }
     }
 
     fn columns(&mut self, names: &[String]) -> Vec<Option<Place>> {
-        let exact: Vec<_> = names.iter().map(|name| self.field(ROOT, name.trim().as_bytes())).collect();
+        let root = Place::Planned(Cursor::at(PAYLOAD));
+        let parent = if self.node(PAYLOAD).kept.is_some() { FIRST_SCORES } else { FIRST_SIBLINGS };
+        let for_every_row = |place: Place| match place {
+            Place::Kept(spot) => Place::Kept(Spot { parent, ..spot }),
+            Place::Both(cursor, spot) => Place::Both(cursor, Spot { parent, ..spot }),
+            planned => planned,
+        };
+        let exact: Vec<_> =
+            names.iter().map(|name| self.field(root, name.trim().as_bytes()).map(for_every_row)).collect();
         let forgiven = |name: &String| {
-            let fields = self.plan.nodes[PAYLOAD as usize].fields.iter().map(|(field, node)| (&**field, *node));
+            let fields = self.node(PAYLOAD).fields.iter().map(|(field, node)| (&**field, *node));
             let mut known = fields.chain(self.plan.written.iter().map(|(path, node)| (path.as_bytes(), *node)));
-            let place = Place::Node { node: known.find(|known| loose(known.0) == loose(name.as_bytes()))?.1, row: 0 };
-            (!exact.contains(&Some(place))).then_some(place)
+            let (_, node) = known.find(|known| loose(known.0) == loose(name.as_bytes()))?;
+            Some(Place::Planned(Cursor::at(node))).filter(|place| !exact.contains(&Some(*place)))
         };
         names.iter().zip(&exact).map(|(name, place)| place.or_else(|| forgiven(name))).collect()
     }
 
     #[inline]
     fn put(&mut self, at: Place, value: Scalar) {
-        match at {
-            Place::Scores(spot) => self.put_scores(at, spot, value),
-            Place::Applies(label) => self.put_applies(label, value),
-            Place::Node { node, row } => {
-                let node = node as usize;
-                for role in 0..self.plan.nodes[node].roles.len() {
-                    self.put_role(self.plan.nodes[node].roles[role], value);
-                }
-                if self.plan.nodes[node].scores {
-                    self.put_scores(at, Spot::Top { row }, value);
-                } else if let Some(text) = value.text().filter(|_| !self.plan.nodes[node].is_leaf()) {
-                    self.put_packed(at, text);
-                }
+        match (at, value) {
+            (Place::Listed(_), Scalar::Number(number)) if self.tree.has_no_scores() && number != f64::NEG_INFINITY => {
+                self.listed.push(number);
+            }
+            (Place::Planned(cursor), _) => self.put_planned(cursor, value),
+            _ => self.put_in_general(at, value),
+        }
+    }
+
+    fn empty_list(&mut self, at: Place) {
+        if let Place::Planned(cursor) | Place::Both(cursor, _) = at {
+            let here = self.node(cursor.node);
+            let is_verdict =
+                here.kept == Some(Kept::Scores) && self.rules.is_decision && !self.rules.expected.exclusive;
+            if here.is_label() || is_verdict {
+                self.put_planned(cursor, Scalar::Null);
             }
         }
     }
 
     #[inline]
     fn wants_float(&self, at: Place) -> bool {
-        matches!(at, Place::Scores(_))
+        matches!(at, Place::Listed(_) | Place::Kept(_))
     }
 }

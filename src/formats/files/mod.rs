@@ -10,12 +10,10 @@ mod lines;
 mod parquet;
 mod part;
 mod partition;
-mod reference;
 mod row;
 mod source;
 mod workbook;
 
-pub use self::events::EventFile;
-pub use self::reference::ReferenceFile;
+pub use self::events::{EventFile, SCORE_FIELDS};
 pub use self::source::{Location, Source};
 pub use super::wire::text::read_text;

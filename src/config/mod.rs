@@ -1,7 +1,8 @@
 //! The configuration: a TOML file under the environment, checked whole before anything connects.
 
-pub mod flags;
+mod conflicts;
 pub mod monitor;
+pub mod parse;
 mod value;
 
 use std::net::{SocketAddr, ToSocketAddrs};
@@ -42,24 +43,16 @@ impl Document {
 
     /// The text of a file at `path`, overridden by `PRIORWATCH__…` variables.
     pub fn parse(path: &Path, toml: &str) -> Result<Self, Mistake> {
-        // The parser's own message quotes the line, which may hold a secret.
-        if let Err(error) = toml.parse::<toml::Table>() {
-            let line = error.span().map_or(1, |span| 1 + toml[..span.start].matches('\n').count());
-            return Err(mistake!("{}, line {line}: {}", path.display(), error.message()));
-        }
         let environment = config::Environment::with_prefix("PRIORWATCH").prefix_separator("__").separator("__");
         let sources = config::Config::builder()
             .add_source(config::File::from_str(toml, config::FileFormat::Toml))
             .add_source(environment);
-        let root = sources
-            .build()
-            .and_then(config::Config::try_deserialize)
-            .map_err(|error| mistake!("{}: {error}", path.display()))?;
-        Ok(Self { path: path.into(), root })
+        let root = sources.build().and_then(config::Config::try_deserialize);
+        Ok(Self { path: path.into(), root: root.map_err(|error| unreadable(path, toml, &error))? })
     }
 
     /// The name and settings of a monitor, or of the only one.
-    fn monitor(&self, name: Option<&str>) -> Result<(String, Map<String, Value>), Mistake> {
+    pub fn monitor(&self, name: Option<&str>) -> Result<(String, Map<String, Value>), Mistake> {
         let monitors = self.root["monitors"].as_object().cloned().unwrap_or_default();
         let names: Vec<String> = monitors.keys().cloned().collect();
         let name = choose(&names, name).map_err(|mistake| mistake.at(self.path.display()))?;
@@ -107,10 +100,11 @@ impl Document {
             }
             let monitor = monitor::read(&name, &mut table, folder);
             let mut own = table.finish();
+            own.extend(monitor::unused(&monitor, monitor.input.audit_topic.is_some(), &place));
             if own.is_empty() && monitor.timing.windows.is_empty() {
                 own.push(mistake!("give at least one, such as \"5m\"").at(place("windows")));
             }
-            if name.contains('.') || name.len() > 64 || monitor::topic(&name.as_str().into()).is_err() {
+            if name.contains('.') || name.len() > 64 || parse::topic(&name.as_str().into()).is_err() {
                 own.push(mistake!(
                     "{file}: the monitor's name {name:?} must have at most 64 letters, digits, `_` and `-`"
                 ));
@@ -121,6 +115,16 @@ impl Document {
         });
         (Config { connection, registry: client, listen, monitors: sound.collect() }, mistakes)
     }
+}
+
+/// Why a file is not TOML. The parser's own message quotes the line, which may hold a secret.
+fn unreadable(path: &Path, toml: &str, error: &config::ConfigError) -> Mistake {
+    let config::ConfigError::FileParse { cause, .. } = error else { return mistake!("{}: {error}", path.display()) };
+    let Some(error) = cause.downcast_ref::<toml::de::Error>() else {
+        return mistake!("{}: this is not TOML", path.display());
+    };
+    let line = error.span().map_or(1, |span| 1 + toml[..span.start].matches('\n').count());
+    mistake!("{}, line {line}: {}", path.display(), error.message())
 }
 
 impl Config {
@@ -165,7 +169,7 @@ fn secret_file(folder: &Path, value: &Value) -> Result<Secret, Mistake> {
 fn connection(table: &mut Table, folder: &Path) -> Connection {
     let brokers =
         table.take("brokers", |value| list(value, text)).map_or("localhost:9092".into(), |brokers| brokers.join(","));
-    let mut connection = Connection::new(&brokers, &table.take("prefix", monitor::topic).unwrap_or(PREFIX.into()));
+    let mut connection = Connection::new(&brokers, &table.take("prefix", parse::topic).unwrap_or(PREFIX.into()));
     connection.replication = table.take("replication", |value| count(value, 100)).map(|count| count as i32);
     for section in ["properties", "property_files"] {
         for (name, value) in table.take(section, flattened).unwrap_or_default() {

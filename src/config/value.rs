@@ -41,6 +41,11 @@ pub fn count(value: &Value, most: usize) -> Result<usize, Mistake> {
     number_that(value, test, &format!("a whole number from 1 to {most}")).map(|number| number as usize)
 }
 
+pub fn boolean(value: &Value) -> Result<bool, Mistake> {
+    let text = text(value)?;
+    text.trim().parse().map_err(|_| mistake!("{text:?} is not true or false"))
+}
+
 pub fn duration(value: &Value) -> Result<Millis, Mistake> {
     parsed(value).map(Length::nominal)
 }
@@ -120,11 +125,6 @@ impl<'a> Table<'a> {
     pub fn take<T>(&mut self, key: &'static str, read: impl FnOnce(&Value) -> Result<T, Mistake>) -> Option<T> {
         self.known.push(key);
         read(&self.values.shift_remove(key)?).map_err(|mistake| self.refuse(key, mistake)).ok()
-    }
-
-    /// Sets `target` if the key is there and sound.
-    pub fn set<T>(&mut self, key: &'static str, target: &mut T, read: impl FnOnce(&Value) -> Result<T, Mistake>) {
-        self.take(key, read).into_iter().for_each(|value| *target = value);
     }
 
     pub fn has(&self, key: &str) -> bool {

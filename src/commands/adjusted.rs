@@ -1,18 +1,17 @@
 //! `replay --adjusted`: each event's scores, calibrated and moved to the prevalence of its window.
 
 use std::collections::BTreeMap;
-use std::fs::File;
-use std::io::BufWriter;
+use std::io::{BufWriter, Write};
 use std::ops::ControlFlow;
-use std::path::Path;
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, Float64Array, RecordBatch, RecordBatchWriter, TimestampMillisecondArray, UInt64Array};
 use arrow::error::ArrowError;
 
+use super::outfile::OutputFile;
+use super::replay::Input;
 use crate::engine::blueprint::Blueprint;
-use crate::formats::event::{Decoded, Purpose};
-use crate::formats::files::EventFile;
+use crate::formats::event::Decoded;
 use crate::model::classes::Classes;
 use crate::model::record::{WindowRecord, round};
 use crate::model::series::Series;
@@ -54,37 +53,26 @@ impl Adjuster {
         }
     }
 
-    /// Reads the events again, and writes them in the format that the path's extension names.
-    pub fn write(
-        &self,
-        events: &EventFile,
-        purpose: Purpose,
-        models: &Models,
-        file: File,
-        path: &Path,
-    ) -> anyhow::Result<()> {
-        let (file, rows) = (BufWriter::new(file), |write: &mut dyn FnMut(&RecordBatch) -> Result<(), ArrowError>| {
-            self.adjust(events, purpose, models, write)
-        });
-        match path.extension().and_then(|extension| extension.to_str()) {
-            Some("parquet") => through(
-                parquet::arrow::ArrowWriter::try_new(file, self.batch(Rows::default(), models)?.schema(), None)?,
-                rows,
-            ),
-            Some("csv") => through(arrow::csv::Writer::new(file), rows),
-            _ => through(arrow::json::LineDelimitedWriter::new(file), rows),
+    /// Reads the events again, and writes them in the format that the file's extension names.
+    pub fn write(&self, events: &Input, models: &Models, file: &mut OutputFile) -> anyhow::Result<()> {
+        let extension = file.path.extension().unwrap_or_default().to_ascii_lowercase();
+        let mut out = BufWriter::new(file);
+        match extension.to_str() {
+            Some("parquet") => {
+                let schema = self.batch(Rows::default(), models)?.schema();
+                self.adjust(events, models, parquet::arrow::ArrowWriter::try_new(&mut out, schema, None)?)?;
+            }
+            Some("csv") => self.adjust(events, models, arrow::csv::Writer::new(&mut out))?,
+            _ => self.adjust(events, models, arrow::json::LineDelimitedWriter::new(&mut out))?,
         }
+        Ok(out.flush()?)
     }
 
-    fn adjust(
-        &self,
-        events: &EventFile,
-        purpose: Purpose,
-        models: &Models,
-        write: &mut dyn FnMut(&RecordBatch) -> Result<(), ArrowError>,
-    ) -> anyhow::Result<()> {
-        let (mut rows, mut number, mut outcome) = (Rows::default(), 0, Ok(()));
-        events.read(&self.classes, purpose, |_, decoded| {
+    fn adjust(&self, events: &Input, models: &Models, mut writer: impl RecordBatchWriter) -> anyhow::Result<()> {
+        let mut rows = Rows::default();
+        let mut number = 0;
+        let mut outcome = Ok(());
+        events.read(|_, decoded| {
             number += 1;
             // Of the sliding windows that hold an event, the first to end has seen the least of its future.
             if let Decoded::Event(event) = decoded
@@ -96,11 +84,13 @@ impl Adjuster {
                 rows.scores.extend(event.scores);
             }
             if rows.scores.len() >= BATCH_SCORES {
-                outcome = self.batch(std::mem::take(&mut rows), models).and_then(|batch| write(&batch));
+                outcome = self.batch(std::mem::take(&mut rows), models).and_then(|batch| writer.write(&batch));
             }
             if outcome.is_ok() { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
         })?;
-        Ok(outcome.and_then(|()| write(&self.batch(rows, models)?))?)
+        outcome?;
+        writer.write(&self.batch(rows, models)?)?;
+        Ok(writer.close()?)
     }
 
     fn batch(&self, rows: Rows, models: &Models) -> Result<RecordBatch, ArrowError> {
@@ -121,12 +111,4 @@ impl Adjuster {
             [("row".into(), numbers, false), ("ts".into(), times, true)].into_iter().chain(scores),
         )
     }
-}
-
-fn through(
-    mut writer: impl RecordBatchWriter,
-    rows: impl FnOnce(&mut dyn FnMut(&RecordBatch) -> Result<(), ArrowError>) -> anyhow::Result<()>,
-) -> anyhow::Result<()> {
-    rows(&mut |batch| writer.write(batch))?;
-    Ok(writer.close()?)
 }

@@ -1,0 +1,27 @@
+//! Finds how some records were meant to be read, where the settings leave that open, and refuses a reading
+//! that cannot be right.
+//!
+//! [`candidates`] lists the fields that could hold the classifier's answer. Each gets a [`trial`] on the real
+//! decoder, over a sample of [`records`]. [`doubts`] rules out the impossible ones, and [`choice`] takes the best
+//! of the rest. The daemon does none of this: it reads by its settings alone, which `init` writes and `check` tests.
+
+mod candidates;
+mod choice;
+mod describe;
+mod doubts;
+mod file;
+mod labels;
+mod records;
+mod stats;
+mod topic;
+mod trial;
+
+pub use self::candidates::{class_patterns, could_be_truth, is_hinted};
+pub use self::choice::{Question, Reading, Refusal};
+pub use self::describe::{answer_settings, describe};
+pub use self::doubts::{Cure, Doubt, Yardstick};
+pub use self::file::{FileRole, adapt, require, settle_dates};
+pub use self::records::{Extent, Records, TopicSample};
+pub use self::stats::DecodeStats;
+pub use self::topic::{Proposal, propose, verify};
+pub use self::trial::{Trial, cut, holds_verdicts};
