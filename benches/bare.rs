@@ -14,7 +14,7 @@ use priorwatch::formats::wire::Envelope;
 use priorwatch::kafka::batch::{BatchConsumer, Delivery};
 use priorwatch::kafka::cluster::Cluster;
 use priorwatch::kafka::connection::Connection;
-use priorwatch::quantify::sld::Likelihood;
+use priorwatch::quantify::methods::sld::Likelihood;
 use rdkafka::Offset;
 use serde::Deserialize;
 use serde_json::json;

@@ -5,7 +5,7 @@
 use std::time::Instant;
 
 use ndarray::Array1;
-use priorwatch::quantify::sld::Likelihood;
+use priorwatch::quantify::methods::sld::Likelihood;
 use priorwatch::summary::{Shape, Summary, Total, origin};
 use serde_json::json;
 
@@ -24,8 +24,8 @@ fn main() -> anyhow::Result<()> {
         let (began, mut summary) = (Instant::now(), Summary::new(shape));
         scores.chunks(prior.len()).zip(0..).for_each(|(row, offset)| summary.add(shape, row, origin(0, offset, 0)));
         let seen = Total::of(shape, &summary).observe().remove(0);
-        let likeliest = Likelihood { rows: &seen.scores, weights: &seen.weights, prior: &prior }.maximise(None);
-        println!("{}", json!({"seconds": began.elapsed().as_secs_f64(), "sld": likeliest.shares.to_vec()}));
+        let sld = Likelihood { rows: &seen.scores, weights: &seen.weights, prior: &prior }.maximise(None);
+        println!("{}", json!({"seconds": began.elapsed().as_secs_f64(), "sld": sld.shares.to_vec()}));
     }
     Ok(())
 }

@@ -7,7 +7,8 @@ use crate::model::mistake::Mistake;
 use crate::model::record::Estimate;
 use crate::model::reference::Reference;
 use crate::model::settings::Monitor;
-use crate::quantify::models::{Circumstances, Models};
+use crate::quantify::estimate::EstimateContext;
+use crate::quantify::models::Models;
 use crate::summary::{Shape, Summary, Total, origin};
 
 /// A quantifier fitted on one classifier's labelled scores, with the default settings.
@@ -43,7 +44,7 @@ impl Fitted {
         if summary.events() == 0 {
             return Err(mistake!("there are no rows to quantify"));
         }
-        Ok(self.models.estimate(&[("", &Total::of(shape, &summary))], &Circumstances::PLAIN))
+        Ok(self.models.estimate(&[("", &Total::of(shape, &summary))], &EstimateContext::WHOLE_STREAM))
     }
 }
 

@@ -22,7 +22,7 @@ use crate::model::length::Length;
 use crate::model::mistake::{Mistake, percent};
 use crate::model::reference::Reference;
 use crate::model::time::{DAY, MINUTE, Millis, SECOND};
-use crate::quantify::sampling::{Urns, seeded};
+use crate::quantify::reference::sampling::{StratifiedSampler, seeded};
 use crate::references::{LabelledFile, Loaded};
 use crate::serve::history::Published;
 use crate::serve::http::Site;
@@ -138,14 +138,14 @@ fn feed(
     mut note: impl FnMut(Millis, Vec<u64>),
 ) -> anyhow::Result<()> {
     let producer: BaseProducer = connection.client().set("sticky.partitioning.linger.ms", "0").create()?;
-    let (urns, mut random) = (Urns::by_class(flights), seeded(2013));
+    let (sampler, mut random) = (StratifiedSampler::by_class(flights), seeded(2013));
     let shares = SCRIPT.iter().cycle().flat_map(|&(steps, late)| std::iter::repeat_n(late, steps));
     for (start, late) in (pace.start..).step_by(pace.step as usize).zip(shares) {
         let ahead = Duration::from_millis((start + pace.step - now()).max(0) as u64);
         if !stop.sleep(pace.wall_step.max(ahead)) || pace.end.is_some_and(|end| Instant::now() >= end) {
             break;
         }
-        let mut rows = urns.draw(&[1.0 - late, late], STEP_EVENTS, &mut random);
+        let mut rows = sampler.draw(&[1.0 - late, late], STEP_EVENTS, &mut random);
         rows.shuffle(&mut random);
         note(
             start,

@@ -12,7 +12,7 @@ use super::output::{Format, printable, table};
 use crate::commands::evaluate::{LabelledRows, expectation};
 use crate::commands::outfile::PathsInUse;
 use crate::mistake;
-use crate::quantify::evaluate::{Evaluation, Experiment, Protocol, Verdict};
+use crate::quantify::evaluate::{Evaluation, Experiment, MethodScore, Protocol};
 use crate::serve::page;
 
 #[derive(Debug, clap::Args)]
@@ -136,8 +136,8 @@ fn print(evaluation: &Evaluation, experiment: &Experiment, format: Format, concl
     Ok(())
 }
 
-fn fields(verdict: &Verdict) -> Map<String, Value> {
-    json!(verdict).as_object().cloned().unwrap_or_default()
+fn fields(score: &MethodScore) -> Map<String, Value> {
+    json!(score).as_object().cloned().unwrap_or_default()
 }
 
 fn cells(row: &Map<String, Value>, digits: usize) -> Vec<String> {

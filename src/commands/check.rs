@@ -22,9 +22,9 @@ use crate::model::record::Flag;
 use crate::model::reference::Reference;
 use crate::model::settings::{Input, Monitor};
 use crate::model::time::{DAY, HOUR, MINUTE, Millis, timestamp};
+use crate::quantify::estimate::EstimateContext;
 use crate::quantify::evaluate::{Experiment, Protocol};
-use crate::quantify::models::Circumstances;
-use crate::quantify::sampling::summarise;
+use crate::quantify::reference::sampling::summarise;
 use crate::reading::{DecodeStats, Records, TopicSample, Yardstick, describe, verify};
 use crate::references::{Loaded, References};
 use crate::summary::{Shape, Total};
@@ -271,7 +271,7 @@ impl<'a> Subject<'a> {
         let shape = Shape::new(self.monitor.estimation.task, self.classes.count());
         let summary = summarise(events, shape, &(0..events.rows()).collect_vec());
         let estimate =
-            self.references.models.estimate(&[(version, &Total::of(shape, &summary))], &Circumstances::PLAIN);
+            self.references.models.estimate(&[(version, &Total::of(shape, &summary))], &EstimateContext::WHOLE_STREAM);
         for advice in [Flag::BiasedReference, Flag::PoorFit].into_iter().filter(|flag| estimate.flags.contains(flag)) {
             report(Finding::Warning(References::advice(advice).into()));
         }

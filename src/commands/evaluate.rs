@@ -8,9 +8,9 @@ use crate::model::classes::Classes;
 use crate::model::mistake::Mistake;
 use crate::model::reference::Reference;
 use crate::model::settings::{Method, Monitor};
+use crate::quantify::checks::vetting::vet;
 use crate::quantify::evaluate::{Evaluation, Experiment, Protocol, split};
 use crate::quantify::models::Models;
-use crate::quantify::vetting::vet;
 use crate::references::{LabelledFile, Loaded};
 
 /// The labelled rows of an evaluation.

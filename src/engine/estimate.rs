@@ -18,7 +18,7 @@ use crate::model::record::{ShiftRecord, WindowRecord};
 use crate::model::series::Series;
 use crate::model::time::{DAY, Millis, SECOND};
 use crate::quantify::audit::Auditor;
-use crate::quantify::gap::Brief;
+use crate::quantify::estimate::gap::PrevalenceMargins;
 use crate::quantify::models::Models;
 use crate::stored::{Entry, Mirror, PaneRecord, SeriesRecord};
 
@@ -219,10 +219,10 @@ impl EstimateStage {
     fn records(&mut self, slots: Vec<Slot>, wall: Millis) -> Vec<(Slot, Option<Arc<WindowRecord>>)> {
         let mut records = self.publisher().records(slots);
         if !self.blueprint.columns.is_empty() {
-            self.brief(&records);
+            self.keep_margins(&records);
             let wholes = records.partition_point(|(slot, _)| slot.series == Series::All);
             let lacking = records[..wholes].iter().flat_map(|(slot, _)| self.publisher().unbriefed(slot)).collect();
-            self.brief(&self.publisher().records(lacking));
+            self.keep_margins(&self.publisher().records(lacking));
             for (slot, record) in &mut records[..wholes] {
                 record.iter_mut().for_each(|record| record.gaps = self.publisher().gaps(slot));
             }
@@ -239,10 +239,12 @@ impl EstimateStage {
         records
     }
 
-    fn brief(&mut self, records: &[(Slot, Option<WindowRecord>)]) {
+    fn keep_margins(&mut self, records: &[(Slot, Option<WindowRecord>)]) {
         for (slot, record) in records.iter().filter(|(slot, _)| slot.series != Series::All) {
-            let briefs = &mut self.store.series_mut(&slot.series).briefs;
-            briefs.extend(record.iter().map(|record| ((slot.schedule, slot.window), Brief::of(&record.estimate))));
+            let margins = &mut self.store.series_mut(&slot.series).margins;
+            margins.extend(
+                record.iter().map(|record| ((slot.schedule, slot.window), PrevalenceMargins::of(&record.estimate))),
+            );
         }
     }
 
@@ -265,7 +267,7 @@ impl EstimateStage {
         self.state.expired = self.state.expired.max(Some(expired));
         self.store.expire(expired);
         for data in self.store.series.values_mut() {
-            data.briefs.retain(|&(schedule, window), _| window >= first[schedule]);
+            data.margins.retain(|&(schedule, window), _| window >= first[schedule]);
             for (schedule, &first) in blueprint.schedules.iter().zip(&first) {
                 data.state.ledgers.get_mut(schedule.name()).into_iter().for_each(|ledger| ledger.forget_before(first));
             }

@@ -13,8 +13,9 @@ use super::store::{SeriesData, Store};
 use crate::model::record::{Flag, Gap, WindowRecord};
 use crate::model::series::{OTHER, Series};
 use crate::model::time::Millis;
-use crate::quantify::gap::{Brief, largest_gaps};
-use crate::quantify::models::{Circumstances, Models};
+use crate::quantify::estimate::EstimateContext;
+use crate::quantify::estimate::gap::{PrevalenceMargins, largest_gaps};
+use crate::quantify::models::Models;
 use crate::summary::Total;
 
 /// One task slides over so many windows of a series.
@@ -97,8 +98,8 @@ impl Publisher<'_> {
     fn record(self, slot: &Slot, data: &SeriesData, span: Range<Millis>, parts: &[(&str, &Total)]) -> WindowRecord {
         let schedule = &self.blueprint.schedules[slot.schedule];
         let whole = self.store.series.get(&Series::All).and_then(|whole| whole.panes.range(..span.end).next_back());
-        let circumstances = Circumstances { series: &slot.series, excess: whole.map_or(&[], |(_, pane)| &pane.excess) };
-        let mut estimate = self.models.estimate(parts, &circumstances);
+        let context = EstimateContext { series: &slot.series, excess: whole.map_or(&[], |(_, pane)| &pane.excess) };
+        let mut estimate = self.models.estimate(parts, &context);
         if self.is_partial(&span) {
             estimate.flags.insert(Flag::Partial);
         }
@@ -130,7 +131,7 @@ impl Publisher<'_> {
     pub fn unbriefed(self, whole: &Slot) -> Vec<Slot> {
         let span = self.blueprint.schedules[whole.schedule].span(whole.window);
         let lacking = self.store.series.iter().skip(1).filter(|(_, data)| {
-            !data.briefs.contains_key(&(whole.schedule, whole.window))
+            !data.margins.contains_key(&(whole.schedule, whole.window))
                 && data.panes.range(span.clone()).next().is_some()
         });
         lacking.map(|(series, _)| Slot { series: series.clone(), ..*whole }).collect()
@@ -138,16 +139,16 @@ impl Publisher<'_> {
 
     /// For each segment column with two values or more in a window, the largest gap in each class.
     pub fn gaps(self, whole: &Slot) -> BTreeMap<Arc<str>, Vec<Gap>> {
-        let briefs = self.store.series.iter().filter_map(|(series, data)| match series {
+        let margins = self.store.series.iter().filter_map(|(series, data)| match series {
             Series::Segment { column, value } if &**value != OTHER => {
-                Some((column, (value, data.briefs.get(&(whole.schedule, whole.window))?)))
+                Some((column, (value, data.margins.get(&(whole.schedule, whole.window))?)))
             }
             _ => None,
         });
         let confidence = self.blueprint.monitor.estimation.confidence;
-        let columns = briefs.chunk_by(|(column, _)| *column);
+        let columns = margins.chunk_by(|(column, _)| *column);
         let gaps = columns.into_iter().filter_map(|(column, values)| {
-            let values: Vec<(&Arc<str>, &Brief)> = values.map(|(_, value)| value).collect();
+            let values: Vec<(&Arc<str>, &PrevalenceMargins)> = values.map(|(_, value)| value).collect();
             Some((column.clone(), largest_gaps(&values, confidence)?))
         });
         gaps.collect()

@@ -11,7 +11,7 @@ use crate::model::limits;
 use crate::model::series::{OTHER, Series};
 use crate::model::settings::Bounds;
 use crate::model::time::Millis;
-use crate::quantify::gap::Brief;
+use crate::quantify::estimate::gap::PrevalenceMargins;
 
 /// Small panes may take this much memory ahead of the frontier, before the partitions that lead are paused.
 const CROWDED: usize = 16 << 20;
@@ -23,7 +23,7 @@ pub struct SeriesData {
     /// By their start.
     pub panes: BTreeMap<Millis, Pane>,
     /// The published estimates of a segment's windows, by schedule and number. A cache.
-    pub briefs: BTreeMap<(usize, i64), Brief>,
+    pub margins: BTreeMap<(usize, i64), PrevalenceMargins>,
 }
 
 impl SeriesData {

@@ -14,7 +14,7 @@ use crate::model::mistake::Mistake;
 use crate::model::path::Path;
 use crate::model::reference::Reference;
 use crate::model::settings::{Monitor, Scale, ScoreFields};
-use crate::quantify::misreading::{ClassProfiles, Misfit, Pattern};
+use crate::quantify::checks::misreading::{Misfit, MisreadingTest, Pattern};
 
 /// Fewer events show nothing.
 const ENOUGH: u64 = 20;
@@ -154,16 +154,16 @@ impl Examiner<'_> {
     }
 
     /// The events and the reference's classes, each with only as much of the scores as the other has.
-    fn comparable(&self, trial: &Trial) -> Option<(Reference, ClassProfiles)> {
+    fn comparable(&self, trial: &Trial) -> Option<(Reference, MisreadingTest)> {
         let yardstick = self.yardstick.filter(|_| !trial.monitor.is_multilabel())?;
         let mut monitor = trial.monitor.clone();
         monitor.layout.only_verdicts |= holds_verdicts(&yardstick.rows);
         let events = cut(&trial.rows, &monitor).unwrap_or_else(|| trial.rows.clone());
-        Some((events, ClassProfiles::of(cut(&yardstick.rows, &monitor).as_ref().unwrap_or(&yardstick.rows))))
+        Some((events, MisreadingTest::of(cut(&yardstick.rows, &monitor).as_ref().unwrap_or(&yardstick.rows))))
     }
 
     pub fn misfit(&self, trial: &Trial) -> Option<Misfit> {
-        self.comparable(trial).map(|(events, profiles)| profiles.misfit(&observe(&events)))
+        self.comparable(trial).map(|(events, misreading_test)| misreading_test.misfit(&observe(&events)))
     }
 
     /// Whether every event is ranked alike, or certain, where the classifier's are not.
@@ -173,7 +173,9 @@ impl Examiner<'_> {
         if trial.stats.accepted < ENOUGH || trial.forms.verdicts > 0 {
             return None;
         }
-        let shared = self.comparable(trial).and_then(|(events, profiles)| profiles.shared_pattern(&observe(&events)));
+        let shared = self
+            .comparable(trial)
+            .and_then(|(events, misreading_test)| misreading_test.shared_pattern(&observe(&events)));
         let unlikely = shared.filter(|&(_, chance)| chance < UNLIKELY).map(|(pattern, _)| pattern);
         if unlikely == Some(Pattern::Certain) || (!trial.is_varied() && holds_verdicts(&trial.rows)) {
             let why =
@@ -225,8 +227,9 @@ impl Examiner<'_> {
         let names = self.classes.names();
         let sorted = (0..names.len()).sorted_by_key(|&class| &names[class]).collect();
         let guesses = [sorted, (0..names.len()).rev().collect()];
-        let better =
-            self.comparable(trial).and_then(|(events, profiles)| profiles.better_order(&observe(&events), &guesses));
+        let better = self
+            .comparable(trial)
+            .and_then(|(events, misreading_test)| misreading_test.better_order(&observe(&events), &guesses));
         let knowledge = &trial.monitor.knowledge;
         let is_set = if trial.is_lone() { knowledge.positive.is_some() } else { knowledge.classes.is_some() };
         Ok(better.map(|(order, misfit)| {

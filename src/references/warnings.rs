@@ -5,7 +5,7 @@ use crate::model::mistake::listed;
 use crate::model::record::Flag;
 use crate::model::settings::Monitor;
 use crate::quantify::models::Model;
-use crate::quantify::quantifier::FEW;
+use crate::quantify::reference::weights::FEW;
 
 impl References {
     /// What a flag says of the reference or of the reading, and what to do about it.
@@ -41,11 +41,12 @@ impl References {
                     listed(&thin)
                 ));
             }
-            let twins = twins(model, names, monitor.is_multilabel());
-            if !twins.is_empty() {
-                let twins = listed(&twins);
-                warnings
-                    .push(format!("ill_conditioned: the classifier cannot tell {twins}, so those intervals are wide"));
+            let indistinguishable = indistinguishable(model, names, monitor.is_multilabel());
+            if !indistinguishable.is_empty() {
+                let indistinguishable = listed(&indistinguishable);
+                warnings.push(format!(
+                    "ill_conditioned: the classifier cannot tell {indistinguishable}, so those intervals are wide"
+                ));
             }
         }
         if monitor.knowledge.reference.is_none() && !monitor.knowledge.hard_labels() {
@@ -65,15 +66,15 @@ fn thin_classes(model: &Model, names: &[String], multilabel: bool) -> Vec<String
     thin.map(|(name, count)| format!("{name} ({count:.0})")).collect()
 }
 
-fn twins(model: &Model, names: &[String], multilabel: bool) -> Vec<String> {
-    let mut twins = Vec::new();
+fn indistinguishable(model: &Model, names: &[String], multilabel: bool) -> Vec<String> {
+    let mut indistinguishable = Vec::new();
     for (label, quantifier) in model.quantifiers.iter().enumerate() {
-        for &(one, other) in quantifier.twins() {
-            twins.push(match multilabel {
+        for &(one, other) in quantifier.indistinguishable() {
+            indistinguishable.push(match multilabel {
                 true => format!("{} from its absence", names[label]),
                 false => format!("{} from {}", names[one], names[other]),
             });
         }
     }
-    twins
+    indistinguishable
 }

@@ -22,7 +22,7 @@ struct Slot {
     /// The mean share of each class, and the effective events behind it.
     means: Vec<f64>,
     sizes: Vec<f64>,
-    /// The mean lean of those panes.
+    /// The mean bias of those panes.
     leans: Vec<f64>,
     /// The panes in the mean.
     visits: f64,
@@ -46,7 +46,7 @@ mirror!(struct Baseline as Baseline { fixed, slots, wobbles, learning, since });
 #[derive(Clone, Copy, Debug)]
 pub struct Expectation {
     pub share: f64,
-    pub lean: f64,
+    pub bias: f64,
     /// `min_effect` at that share.
     pub effect: f64,
     /// The variance of the baseline from sampling, and from wobble.
@@ -92,7 +92,7 @@ impl Baseline {
         )
     }
 
-    pub fn leans(&self, slot: usize) -> &[f64] {
+    pub fn biases(&self, slot: usize) -> &[f64] {
         &self.slots[slot].leans
     }
 
@@ -108,7 +108,7 @@ impl Baseline {
         };
         let expect = |(class, share): (usize, f64)| Expectation {
             share,
-            lean: leans[class],
+            bias: leans[class],
             effect: rules.min_effect.at(share),
             noise: if self.fixed.is_some() { reference_noise[class] } else { 1.0 / (sizes[class] + 1.0) },
             drift: self.wobbles[class].over(visits / seasons) / seasons,
@@ -144,10 +144,10 @@ impl Baseline {
         if self.learning || (calm && imprecise) {
             let keep = 1.0 - 1.0 / (MEMORY / rules.pane / rules.slots as f64).max(16.0);
             slot.visits = keep * slot.visits + 1.0;
-            for (mean, lean, size, reading) in izip!(&mut slot.means, &mut slot.leans, &mut slot.sizes, readings) {
+            for (mean, bias, size, reading) in izip!(&mut slot.means, &mut slot.leans, &mut slot.sizes, readings) {
                 *size = keep * *size + reading.size;
                 *mean += reading.size / *size * (reading.share - *mean);
-                *lean += reading.size / *size * (reading.lean - *lean);
+                *bias += reading.size / *size * (reading.bias - *bias);
             }
         }
 
@@ -173,9 +173,9 @@ impl Baseline {
     }
 
     /// Multiplies every slot's shares by `factors`, which are known from `sizes` effective events.
-    pub fn adopt(&mut self, factors: &[f64], sizes: &[f64], leans: &[f64]) {
+    pub fn adopt(&mut self, factors: &[f64], sizes: &[f64], biases: &[f64]) {
         for slot in 0..self.slots.len() {
-            self.slots[slot].leans = leans.into();
+            self.slots[slot].leans = biases.into();
             self.slots[slot].means =
                 lifted(self.shares(slot).iter().zip(factors).map(|(share, factor)| (share * factor, 1e-9)));
             self.slots[slot].sizes.iter_mut().zip(sizes).for_each(|(size, known)| *size = size.min(*known).max(1e-9));

@@ -19,7 +19,7 @@ use self::tracker::Tracker;
 use crate::model::record::{Shift, ShiftKind, ShiftState};
 use crate::model::series::Series;
 use crate::model::time::Millis;
-use crate::quantify::evidence::Evidence;
+use crate::quantify::estimate::evidence::Evidence;
 use crate::stored::mirror;
 
 /// The standard deviation of one event's class: the size of a standard unit.

@@ -89,8 +89,8 @@ impl PriorDetector {
                 let weight = trust * reading.size;
                 (run.evidence, run.weight) = (run.evidence + gained, run.weight + weight);
                 run.expected += weight * expected.share;
-                run.from += weight * (expected.share + expected.lean);
-                run.to += weight * (reading.share + reading.lean);
+                run.from += weight * (expected.share + expected.bias);
+                run.to += weight * (reading.share + reading.bias);
                 (run.panes, run.events) = (run.panes + 1.0, run.events + events);
                 slot.take_if(|run| run.evidence <= 0.0);
                 let Some(run) = slot.filter(|run| run.events >= EVENTS) else { continue };

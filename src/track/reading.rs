@@ -4,7 +4,7 @@ use ndarray::{Array2, Axis};
 
 use super::spread;
 use crate::numeric::kernels::{dot, lines, log_sum, mix, slice};
-use crate::quantify::evidence::Evidence;
+use crate::quantify::estimate::evidence::Evidence;
 use crate::stored::mirror;
 
 /// One class in one pane. The share may lie outside [0, 1].
@@ -14,7 +14,7 @@ pub struct Reading {
     pub size: f64,
     /// `auto`'s answer less the likelihood's, on a stream that is known to drift. Tests go by the
     /// likelihood; users see it with this added, so that it matches the windows.
-    pub lean: f64,
+    pub bias: f64,
 }
 
 /// The pane's likelihood as one class moves alone, the others keeping the proportions of `level`.
@@ -64,24 +64,24 @@ impl Reader {
     }
 
     pub fn read(&mut self, slopes: &Slopes) -> Vec<Reading> {
-        let Evidence { events, weights, likeliest, lean, .. } = slopes.evidence;
+        let Evidence { events, weights, sld, bias, .. } = slopes.evidence;
         let mut weighted = Vec::with_capacity(weights.len());
         let read = |(class, efficiency): (usize, &mut f64)| {
             let (level, line) = (slopes.level[class], slopes.line(class));
             let (unit, size) = (spread(level).powi(2), events * *efficiency);
             weighted.clear();
             weighted.extend(line.iter().zip(slice(weights)).map(|(slope, weight)| slope * weight));
-            let lean = lean.as_ref().map_or(0.0, |lean| lean[class]);
-            let step = Reading { share: level + dot(slice(weights), line) * unit / size, size, lean };
+            let bias = bias.as_ref().map_or(0.0, |bias| bias[class]);
+            let step = Reading { share: level + dot(slice(weights), line) * unit / size, size, bias };
 
             // Learned after use, so that it does not bias the step. It remembers about 30 members of the class.
             let seen = (dot(&weighted, line) * unit / events).max(1e-3);
             *efficiency = (*efficiency + (seen - *efficiency) / (1.0 + 30.0 / (events * unit))).min(1.0);
 
             // Clear of the boundary, the converged estimate is better after a jump.
-            match likeliest.as_ref().map(|(shares, variances)| (shares[class], variances[class])) {
+            match sld.as_ref().map(|(shares, variances)| (shares[class], variances[class])) {
                 Some((share, variance)) if share.min(1.0 - share) > 5.0 * variance.sqrt() => {
-                    Reading { share, size: spread(share).powi(2) / variance, lean }
+                    Reading { share, size: spread(share).powi(2) / variance, bias }
                 }
                 _ => step,
             }

@@ -6,7 +6,7 @@ use crate::model::classes::Classes;
 use crate::model::mistake::Mistake;
 use crate::model::settings::{Baseline, MinEffect, Monitor, Season, Task};
 use crate::model::time::{DAY, HOUR, Millis};
-use crate::quantify::evidence::Profile;
+use crate::quantify::quantifier::ReferenceStats;
 
 /// Durations are in milliseconds.
 #[derive(Clone, Debug)]
@@ -73,11 +73,11 @@ impl Rules {
     }
 
     /// The baseline that the settings fix, for the one problem or for a label. `None` if it is learned.
-    pub(super) fn fixed(&self, label: Option<usize>, profile: &Profile) -> Option<Vec<f64>> {
+    pub(super) fn fixed(&self, label: Option<usize>, reference_stats: &ReferenceStats) -> Option<Vec<f64>> {
         match (&self.given, label) {
             (Some(given), Some(label)) => Some(vec![1.0 - given[label], given[label]]),
             (Some(given), None) => Some(given.clone()),
-            (None, _) => self.from_reference.then(|| profile.shares.to_vec()),
+            (None, _) => self.from_reference.then(|| reference_stats.shares.to_vec()),
         }
     }
 

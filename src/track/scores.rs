@@ -10,7 +10,8 @@ use super::baseline::MEMORY;
 use super::rules::{Moment, Rules};
 use crate::model::time::Millis;
 use crate::numeric::kernels::{dot, lines, mix, slice, weigh};
-use crate::quantify::evidence::{Lens, Profile};
+use crate::quantify::estimate::evidence::BinnedScores;
+use crate::quantify::quantifier::ReferenceStats;
 use crate::stored::mirror;
 
 /// As far as a change of half the `auto` `min_effect`.
@@ -83,26 +84,26 @@ impl ScoresDetector {
     }
 
     /// Reads a pane. If the scores have changed, returns since when.
-    pub fn update(&mut self, rules: &Rules, moment: &Moment, lens: &Lens, learning: bool) -> Option<Millis> {
-        let (events, fade) = (lens.histogram.sum(), 1.0 - 1.0 / (MEMORY / rules.pane).max(16.0));
-        self.usual = &self.usual * fade + &lens.histogram;
+    pub fn update(&mut self, rules: &Rules, moment: &Moment, binned: &BinnedScores, learning: bool) -> Option<Millis> {
+        let (events, fade) = (binned.histogram.sum(), 1.0 - 1.0 / (MEMORY / rules.pane).max(16.0));
+        self.usual = &self.usual * fade + &binned.histogram;
         for recent in &mut self.recent {
             let keep = fade * (-events / recent.memory).exp();
             (recent.counts, recent.squares) =
-                (&recent.counts * keep + &lens.histogram, recent.squares * keep * keep + events);
+                (&recent.counts * keep + &binned.histogram, recent.squares * keep * keep + events);
         }
-        let freedom = self.bins() as f64 - lens.profile.shares.len() as f64;
+        let freedom = self.bins() as f64 - binned.reference_stats.shares.len() as f64;
         if freedom < 1.0 || self.recent[0].counts.sum() < 50.0 {
             return None;
         }
 
-        let (all, profile) = (self.usual.sum(), &*lens.profile);
+        let (all, reference_stats) = (self.usual.sum(), &*binned.reference_stats);
         let usual = &self.usual / all;
-        let leak = leak(&usual, profile);
+        let leak = leak(&usual, reference_stats);
         let found = self
             .recent
             .each_ref()
-            .map(|recent| Unexplained::of(&(&recent.counts / recent.counts.sum()), &usual, &leak, profile));
+            .map(|recent| Unexplained::of(&(&recent.counts / recent.counts.sum()), &usual, &leak, reference_stats));
         // `usual` holds the recent events too.
         let noise =
             self.recent.each_ref().map(|recent| (recent.squares / recent.counts.sum().powi(2) - 1.0 / all).max(0.0));
@@ -138,19 +139,20 @@ impl ScoresDetector {
     }
 
     /// A CUSUM of how little of the change's signature the panes still show. It takes three panes at least.
-    pub fn has_returned(&mut self, lens: &Lens, threshold: f64) -> bool {
+    pub fn has_returned(&mut self, binned: &BinnedScores, threshold: f64) -> bool {
         let Some(change) = &mut self.change else { return true };
-        let events = lens.histogram.sum();
-        let shown = change.signature.dot(&(&lens.histogram / events - &self.usual / self.usual.sum()));
+        let events = binned.histogram.sum();
+        let shown = change.signature.dot(&(&binned.histogram / events - &self.usual / self.usual.sum()));
         change.back = (change.back + (events * (change.distance / 4.0 - shown)).min(threshold / 2.5)).max(0.0);
         change.back > threshold
     }
 }
 
 /// Where the reference has always misjudged a bin, it misjudges a re-mix's effect on that bin as much.
-fn leak(usual: &Array1<f64>, profile: &Profile) -> Array1<f64> {
-    let precision = (usual + &mix(&profile.histograms, profile.shares.view()) + 1e-9).recip();
-    let fitted = mix(&profile.histograms, remix(&profile.histograms, &precision, usual).view()).mapv(|x| x.max(0.0));
+fn leak(usual: &Array1<f64>, reference_stats: &ReferenceStats) -> Array1<f64> {
+    let precision = (usual + &mix(&reference_stats.histograms, reference_stats.shares.view()) + 1e-9).recip();
+    let fitted = mix(&reference_stats.histograms, remix(&reference_stats.histograms, &precision, usual).view())
+        .mapv(|x| x.max(0.0));
     let misjudged = ((usual - &fitted) * 2.0 / (usual + &fitted + 1e-9)).pow2();
     misjudged.dot(usual) + LEAK + misjudged
 }
@@ -165,12 +167,13 @@ struct Unexplained {
 }
 
 impl Unexplained {
-    fn of(seen: &Array1<f64>, usual: &Array1<f64>, leak: &Array1<f64>, profile: &Profile) -> Self {
+    fn of(seen: &Array1<f64>, usual: &Array1<f64>, leak: &Array1<f64>, reference_stats: &ReferenceStats) -> Self {
         let (change, precision) = (seen - usual, ((seen + usual) / 2.0 + 1e-9).recip());
-        let remix = remix(&profile.histograms, &precision, &change);
-        let explained = mix(&profile.histograms, remix.view());
+        let remix = remix(&reference_stats.histograms, &precision, &change);
+        let explained = mix(&reference_stats.histograms, remix.view());
         let residual = change - &explained;
-        let doubt = explained.pow2() * leak + mix(&profile.histograms, (remix.pow2() / &profile.counts).view()) * 2.0;
+        let doubt = explained.pow2() * leak
+            + mix(&reference_stats.histograms, (remix.pow2() / &reference_stats.counts).view()) * 2.0;
         Self {
             distance: residual.pow2().dot(&precision),
             allowed: doubt.dot(&precision),

@@ -12,11 +12,11 @@ use super::rules::{Moment, Rules};
 use super::scores::ScoresDetector;
 use super::trend::Trend;
 use crate::model::record::{Movement, Shift, ShiftKind, ShiftState};
-use crate::quantify::evidence::{Evidence, Lens};
+use crate::quantify::estimate::evidence::{BinnedScores, Evidence};
 use crate::stored::mirror;
 
-/// How much of its way to a pane's lean the lean goes.
-const LEAN_GAIN: f64 = 0.125;
+/// How much of its way to a pane's bias the mean bias goes.
+const BIAS_GAIN: f64 = 0.125;
 
 #[derive(Clone, Debug)]
 pub struct Tracker {
@@ -31,7 +31,7 @@ pub struct Tracker {
     alerts: BTreeMap<ShiftKind, Alert>,
     /// The share of events that each reference was reading when the baseline last allowed for a change.
     references: BTreeMap<Arc<str>, f64>,
-    /// The recent mean of the readings' leans, which the trend shows.
+    /// The recent mean of the readings' biases, which the trend shows.
     lean: Vec<f64>,
     slot: usize,
 }
@@ -45,22 +45,22 @@ struct Pane<'a> {
     slopes: Slopes<'a>,
     readings: Vec<Reading>,
     expected: Vec<Expectation>,
-    lens: &'a Lens,
+    binned: &'a BinnedScores,
     /// The CUSUMs' threshold.
     threshold: f64,
 }
 
-fn largest(evidence: &Evidence) -> &Lens {
-    evidence.lenses.iter().max_by(|a, b| a.events.total_cmp(&b.events)).expect("evidence has a lens")
+fn largest(evidence: &Evidence) -> &BinnedScores {
+    evidence.by_reference.iter().max_by(|a, b| a.events.total_cmp(&b.events)).expect("evidence has a reference")
 }
 
-fn shown(shares: &[f64], leans: &[f64]) -> Vec<f64> {
-    lifted(shares.iter().zip(leans).map(|(share, lean)| (share + lean, 0.0)))
+fn shown(shares: &[f64], biases: &[f64]) -> Vec<f64> {
+    lifted(shares.iter().zip(biases).map(|(share, bias)| (share + bias, 0.0)))
 }
 
 impl Tracker {
     pub fn new(evidence: &Evidence) -> Self {
-        let shares = &largest(evidence).profile.shares;
+        let shares = &largest(evidence).reference_stats.shares;
         let (baseline, prior, scores, alerts, references) = Default::default();
         let (reader, trend) = (Reader::new(shares.len()), Trend::new(shares.iter().copied()));
         Self { reader, trend, baseline, prior, scores, alerts, references, lean: vec![0.0; shares.len()], slot: 0 }
@@ -77,12 +77,12 @@ impl Tracker {
     ) -> Vec<Shift> {
         let readings = self.reader.read(&Slopes::new(evidence, &self.trend.level));
         self.trend.update(&readings, evidence.events, gap);
-        for (lean, seen) in self.lean.iter_mut().zip(evidence.lean.iter().flatten()) {
-            *lean += LEAN_GAIN * (seen - *lean);
+        for (bias, seen) in self.lean.iter_mut().zip(evidence.bias.iter().flatten()) {
+            *bias += BIAS_GAIN * (seen - *bias);
         }
 
-        let (lens, mut shifts) = (self.choose_lens(evidence, moment), Vec::new());
-        let fixed = rules.fixed(label, &lens.profile);
+        let (binned, mut shifts) = (self.choose_binned_scores(evidence, moment), Vec::new());
+        let fixed = rules.fixed(label, &binned.reference_stats);
         if self.baseline.take_if(|baseline| !baseline.suits(rules, &fixed)).is_some() {
             shifts.extend(
                 [ShiftKind::Prior, ShiftKind::Scores]
@@ -90,9 +90,11 @@ impl Tracker {
                     .filter_map(|kind| self.end(kind, ShiftState::Resolved, moment)),
             );
         }
-        let mut baseline =
-            self.baseline.take().unwrap_or_else(|| Baseline::new(rules, fixed, &lens.profile.shares.to_vec()));
-        let rows = lens.profile.counts.sum();
+        let mut baseline = self
+            .baseline
+            .take()
+            .unwrap_or_else(|| Baseline::new(rules, fixed, &binned.reference_stats.shares.to_vec()));
+        let rows = binned.reference_stats.counts.sum();
         let reference_noise: Vec<f64> =
             self.reader.efficiency.iter().map(|efficiency| (1.0 / efficiency - 1.0) / rows).collect();
         // Each reference misreads the stream in its own way, so a roll-out moves the level by their difference.
@@ -107,7 +109,7 @@ impl Tracker {
             rules,
             moment,
             readings,
-            lens,
+            binned,
         };
         match self.follow_alerts(&pane, &mut baseline) {
             Some(ended) => shifts.push(ended),
@@ -118,15 +120,15 @@ impl Tracker {
     }
 
     /// The part of the pane that the scores are watched on: the same reference as long as it reads enough.
-    fn choose_lens<'a>(&mut self, evidence: &'a Evidence, moment: &Moment) -> &'a Lens {
+    fn choose_binned_scores<'a>(&mut self, evidence: &'a Evidence, moment: &Moment) -> &'a BinnedScores {
         let most = largest(evidence);
-        let watched = |lens: &&Lens| {
+        let watched = |binned: &&BinnedScores| {
             let same = |(reference, detector): &(Arc<str>, ScoresDetector)| {
-                *reference == lens.reference && detector.bins() == lens.histogram.len()
+                *reference == binned.reference && detector.bins() == binned.histogram.len()
             };
-            self.scores.as_ref().is_some_and(same) && lens.events >= most.events / 4.0
+            self.scores.as_ref().is_some_and(same) && binned.events >= most.events / 4.0
         };
-        evidence.lenses.iter().find(watched).unwrap_or_else(|| {
+        evidence.by_reference.iter().find(watched).unwrap_or_else(|| {
             self.scores = Some((most.reference.clone(), ScoresDetector::new(most.histogram.len(), moment.span.start)));
             most
         })
@@ -134,8 +136,12 @@ impl Tracker {
 
     /// The part of the events that has passed to other references, once that is beyond chance.
     fn turnover(&mut self, evidence: &Evidence) -> f64 {
-        let (events, mut now) = (evidence.lenses.iter().map(|lens| lens.events).sum::<f64>(), BTreeMap::new());
-        evidence.lenses.iter().for_each(|lens| *now.entry(lens.reference.clone()).or_default() += lens.events / events);
+        let (events, mut now) =
+            (evidence.by_reference.iter().map(|binned| binned.events).sum::<f64>(), BTreeMap::new());
+        evidence
+            .by_reference
+            .iter()
+            .for_each(|binned| *now.entry(binned.reference.clone()).or_default() += binned.events / events);
         let gained = now
             .iter()
             .map(|(reference, share): (_, &f64)| (share - self.references.get(reference).unwrap_or(&0.0)).max(0.0));
@@ -155,7 +161,7 @@ impl Tracker {
             alert.follow(readings, expected, age / rules.pane);
             let returned = match (kind, &mut self.scores) {
                 (ShiftKind::Scores, Some((_, detector))) => {
-                    detector.has_returned(pane.lens, rules.threshold(moment.rivals, 1) / 2.0)
+                    detector.has_returned(pane.binned, rules.threshold(moment.rivals, 1) / 2.0)
                 }
                 _ => !scores_changed && alert.has_returned(&pane.slopes, readings, expected, pane.threshold / 2.0),
             };
@@ -193,7 +199,7 @@ impl Tracker {
         let (_, scores) = self.scores.as_mut().filter(|_| !self.alerts.contains_key(&ShiftKind::Scores))?;
         let (mut alert, mut strength) = (
             scores
-                .update(rules, moment, pane.lens, learning)
+                .update(rules, moment, pane.binned, learning)
                 .map(|began| Alert::new(firing(began, None), None, classes)),
             0.0,
         );
@@ -233,7 +239,7 @@ impl Tracker {
     pub fn baseline(&self) -> Vec<f64> {
         self.baseline
             .as_ref()
-            .map_or_else(|| self.trend(), |baseline| shown(&baseline.shares(self.slot), baseline.leans(self.slot)))
+            .map_or_else(|| self.trend(), |baseline| shown(&baseline.shares(self.slot), baseline.biases(self.slot)))
     }
 
     pub fn is_learning(&self) -> bool {

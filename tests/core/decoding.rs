@@ -7,7 +7,7 @@ use priorwatch::formats::event::{Decoded, EventReader, Purpose};
 use priorwatch::formats::wire::{Envelope, Wire};
 use priorwatch::model::event::Reason;
 use priorwatch::model::time::Millis;
-use priorwatch::quantify::sampling::seeded;
+use priorwatch::quantify::reference::sampling::seeded;
 use rand::RngExt;
 use serde_json::json;
 

@@ -7,7 +7,7 @@ use priorwatch::formats::wire::registry::{Access, Registry};
 use priorwatch::formats::wire::{Envelope, Wire};
 use priorwatch::model::settings::Input;
 use priorwatch::model::time::Millis;
-use priorwatch::quantify::sampling::seeded;
+use priorwatch::quantify::reference::sampling::seeded;
 use rand::RngExt;
 
 use crate::recorder::Recorder;

@@ -5,9 +5,10 @@ use priorwatch::model::classes::PerClass;
 use priorwatch::model::record::Flag;
 use priorwatch::model::settings::{Method, Monitor};
 use priorwatch::numeric::simplex::minimise;
-use priorwatch::quantify::models::{Circumstances, Models};
-use priorwatch::quantify::sampling::{Random, seeded, uniform_shares};
-use priorwatch::quantify::sld::Likelihood;
+use priorwatch::quantify::estimate::EstimateContext;
+use priorwatch::quantify::methods::sld::Likelihood;
+use priorwatch::quantify::models::Models;
+use priorwatch::quantify::reference::sampling::{Random, seeded, uniform_shares};
 use priorwatch::summary::{Shape, Summary, Total, origin};
 use priorwatch::{Estimate, Fitted};
 use rand::RngExt;
@@ -289,7 +290,7 @@ fn stated_confusion_may_have_a_column_for_abstentions() {
     ] {
         assert!(monitor.knowledge.states_abstentions(&classes(2)));
         let models = Models::fit(None, &monitor, &classes(2)).unwrap();
-        let estimate: Estimate = models.estimate(&[("", &Total::of(shape, &summary))], &Circumstances::PLAIN);
+        let estimate: Estimate = models.estimate(&[("", &Total::of(shape, &summary))], &EstimateContext::WHOLE_STREAM);
         assert_near(&estimate.prevalence, &[0.2, 0.8], 1e-6);
         assert_near(&estimate.methods[&Method::Acc], &[0.2, 0.8], 1e-6);
     }

@@ -6,7 +6,7 @@ use priorwatch::engine::replay::Replay;
 use priorwatch::model::event::Event;
 use priorwatch::model::record::{Flag, ShiftState};
 use priorwatch::model::time::{DAY, MINUTE, Millis};
-use priorwatch::quantify::sampling::{Random, seeded};
+use priorwatch::quantify::reference::sampling::{Random, seeded};
 use priorwatch::summary::{Shape, Summary, Total, origin};
 use rand::RngExt;
 use rand::seq::SliceRandom;

@@ -9,9 +9,10 @@ use priorwatch::model::series::Series;
 use priorwatch::model::settings::{Calibrate, Method, Monitor, Task};
 use priorwatch::numeric::linear::{Cholesky, covariance_on_simplex, eigen};
 use priorwatch::numeric::simplex::{minimise, normalised, project};
-use priorwatch::quantify::evidence::Evidence;
-use priorwatch::quantify::models::{Circumstances, Models};
-use priorwatch::quantify::sampling::{Random, seeded};
+use priorwatch::quantify::estimate::EstimateContext;
+use priorwatch::quantify::estimate::evidence::Evidence;
+use priorwatch::quantify::models::Models;
+use priorwatch::quantify::reference::sampling::{Random, seeded};
 use priorwatch::summary::{Shape, Summary, Total, origin};
 use rand::RngExt;
 use rand::seq::IndexedRandom;
@@ -123,7 +124,7 @@ fn audit(summary: &mut Summary, labelled: &Reference, weighted: bool) {
 }
 
 fn read(models: &Models, shape: Shape, summary: &Summary) -> (Estimate, Vec<Evidence>) {
-    let estimate = models.estimate(&[("", &Total::of(shape, summary))], &Circumstances::PLAIN);
+    let estimate = models.estimate(&[("", &Total::of(shape, summary))], &EstimateContext::WHOLE_STREAM);
     (estimate, models.evidence(&[("", Total::of(shape, summary))], &Series::All))
 }
 
@@ -148,11 +149,9 @@ fn assert_sound(estimate: &Estimate, evidence: &[Evidence], shape: Shape) {
         assert!((mean.lower..=mean.upper).contains(&mean.value) && (mean.upper - mean.lower).is_finite(), "{mean:?}");
     }
     for each in evidence {
-        let mut numbers = each.ratios.iter().chain(&each.weights).chain(each.lean.iter().flatten());
+        let mut numbers = each.ratios.iter().chain(&each.weights).chain(each.bias.iter().flatten());
         assert!(numbers.all(|x| x.is_finite()));
-        assert!(
-            each.likeliest.iter().flat_map(|(shares, variances)| shares.iter().chain(variances)).all(|x| x.is_finite())
-        );
+        assert!(each.sld.iter().flat_map(|(shares, variances)| shares.iter().chain(variances)).all(|x| x.is_finite()));
     }
 }
 

@@ -8,7 +8,7 @@ use priorwatch::kafka::control::{Checkpoint, Setup};
 use priorwatch::kafka::snapshot::Loaded;
 use priorwatch::model::event::{Event, Truth};
 use priorwatch::model::time::{DAY, MINUTE, Millis};
-use priorwatch::quantify::sampling::seeded;
+use priorwatch::quantify::reference::sampling::seeded;
 use priorwatch::stored::{self, Mirror};
 use serde_json::json;
 

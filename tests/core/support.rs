@@ -9,7 +9,7 @@ use priorwatch::model::classes::Classes;
 use priorwatch::model::reference::Reference;
 use priorwatch::model::settings::Monitor;
 use priorwatch::model::time::Millis;
-use priorwatch::quantify::sampling::{Random, seeded};
+use priorwatch::quantify::reference::sampling::{Random, seeded};
 use rand_distr::{Distribution, StandardNormal};
 use serde_json::Value;
 

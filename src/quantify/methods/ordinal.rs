@@ -26,13 +26,13 @@ pub fn penalty(classes: usize, tau: f64) -> Array2<f64> {
 /// the simplex down to very smooth ones. Each is weighed by how well it explains the reference's
 /// shares and the window's, so a jagged window turns the penalty down.
 #[derive(Clone, Debug)]
-pub struct Smoother {
+pub struct OrdinalSmoother {
     differences: Array2<f64>,
     /// 1/τ, with the log of its weight from the reference.
     strengths: Vec<(f64, f64)>,
 }
 
-impl Smoother {
+impl OrdinalSmoother {
     pub fn new(reference_shares: &Array1<f64>) -> Self {
         let (classes, differences) = (reference_shares.len(), differences(reference_shares.len()));
         let curvature = differences.dot(reference_shares).pow2().mean().unwrap_or(0.0);

@@ -1,7 +1,7 @@
 //! How a stream really errs, learned by replaying its reference in stretches.
 //!
 //! Real streams change in more than their class mix, and then part of every correction is false. A
-//! reference with times shows how much, and one with segment columns shows each segment's own lean.
+//! reference with times shows how much, and one with segment columns shows each segment's own bias.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -10,11 +10,12 @@ use itertools::Itertools;
 use ndarray::Array1;
 use rayon::prelude::*;
 
-use super::correction::Correction;
-use super::labelled::{Labelled, kish};
 use crate::model::reference::Reference;
 use crate::model::series::{MISSING, Series};
 use crate::numeric::Unsolved;
+use crate::quantify::correction::corrector::Correction;
+use crate::quantify::reference::labelled::LabelledRows;
+use crate::quantify::reference::weights::kish;
 
 /// At most this many stretches are replayed, each of at most this many rows.
 const STRETCHES: usize = 32;
@@ -45,13 +46,14 @@ impl Drift {
         &self.excess * if self.proven { 1.0 } else { (self.events / events).min(1.0) }
     }
 
-    fn of(stretch: &Labelled, correction: &Correction) -> Self {
+    fn of(stretch: &LabelledRows, correction: &Correction) -> Self {
         let truth = stretch.totals() / stretch.weights.sum();
-        let offset = &truth - &correction.plain;
+        let offset = &truth - &correction.uncorrected;
         Self {
-            real: (&correction.corrected - &correction.plain).dot(&offset),
+            real: (&correction.corrected - &correction.uncorrected).dot(&offset),
             distance: correction.misfit * correction.resolution,
-            excess: (&correction.corrected - &truth).pow2() - &correction.covariance.diag() * correction.own,
+            excess: (&correction.corrected - &truth).pow2()
+                - &correction.covariance.diag() * correction.variance_from_events,
             offset,
             events: correction.events,
             proven: false,
@@ -126,7 +128,7 @@ pub struct Drifts(Arc<BTreeMap<Series, Drift>>);
 impl Drifts {
     pub fn learn(
         strata: &Strata,
-        correct: impl Fn(&Series, &Labelled) -> Result<Correction, Unsolved> + Sync,
+        correct: impl Fn(&Series, &LabelledRows) -> Result<Correction, Unsolved> + Sync,
     ) -> Result<Self, Unsolved> {
         let Strata { reference, timed, .. } = *strata;
         let replay = |series: &Series, rows: &[usize], shortest: usize| -> Result<Vec<Drift>, Unsolved> {
@@ -140,7 +142,7 @@ impl Drifts {
                     (number, rows.len())
                 };
                 let step = if timed { 1 } else { count } * (rows.len() / count).div_ceil(STRETCH_ROWS);
-                let stretch = Labelled::of(reference, rows[from..to].iter().step_by(step).copied()).into_window();
+                let stretch = LabelledRows::of(reference, rows[from..to].iter().step_by(step).copied()).into_window();
                 Ok(Drift::of(&stretch, &correct(series, &stretch)?))
             };
             (0..count).into_par_iter().map(stretch).collect()
@@ -151,7 +153,7 @@ impl Drifts {
         let mut drifts = BTreeMap::new();
         for (series, rows) in &strata.segments {
             let Some(drift) = Drift::mean(&replay(series, rows, 50)?, whole.as_ref()) else { continue };
-            // Without times, stretches say nothing of how far shares move, so a segment must prove its lean.
+            // Without times, stretches say nothing of how far shares move, so a segment must prove its bias.
             if drift.proven || whole.is_some() {
                 drifts.insert(series.clone(), drift);
             }

@@ -6,11 +6,11 @@
 use ndarray::{Array1, Array2, Axis, aview1, azip, s};
 use rayon::prelude::*;
 
-use super::labelled::Labelled;
-use super::verdicts::Confusion;
 use crate::numeric::Unsolved;
 use crate::numeric::kernels::{add_logs, dot, gram, lines, slice, softmax, weigh};
 use crate::numeric::linear::Cholesky;
+use crate::quantify::reference::labelled::LabelledRows;
+use crate::quantify::verdicts::outcomes::Confusion;
 
 /// The floors of each candidate.
 const CANDIDATES: [&[f64]; 7] = [&[1e-12], &[1e-6], &[1e-4], &[1e-3], &[1e-2], &[5e-2], &[1e-12, 1e-4, 1e-2, 0.3]];
@@ -40,7 +40,7 @@ pub struct Scaling {
 
 impl Calibration {
     /// The candidate with the best BIC, or none if held-out rows show that it hurts.
-    pub fn choose(reference: &Labelled) -> Result<Self, Unsolved> {
+    pub fn choose(reference: &LabelledRows) -> Result<Self, Unsolved> {
         let mut rows = reference
             .thinned((SCORES / reference.classes()).max(4 * reference.classes()))
             .unwrap_or_else(|| reference.clone());
@@ -81,7 +81,7 @@ impl Calibration {
 }
 
 /// The weighted log loss.
-fn loss(posteriors: &Array2<f64>, rows: &Labelled) -> f64 {
+fn loss(posteriors: &Array2<f64>, rows: &LabelledRows) -> f64 {
     let each = rows.labels.iter().zip(&rows.weights).enumerate();
     each.map(|(row, (&label, weight))| -weight * (posteriors[[label, row]] + 1e-12).ln()).sum()
 }
@@ -117,7 +117,7 @@ impl Scaling {
     ///
     /// The prior variance of the biases is learned on the way (MacKay, 1992), so a thin reference moves
     /// them only as far as its rows prove.
-    fn fit(self, rows: &Labelled) -> Result<Self, Unsolved> {
+    fn fit(self, rows: &LabelledRows) -> Result<Self, Unsolved> {
         let (floors, slopes, classes) = (self.floors, self.floors.len(), rows.classes());
 
         let centre = Array1::from_shape_fn(slopes + classes, |i| f64::from(i == 0));
@@ -192,7 +192,7 @@ impl Hessian {
 fn derivatives(
     posteriors: &Array2<f64>,
     floors: &[f64],
-    rows: &Labelled,
+    rows: &LabelledRows,
     spread: f64,
 ) -> Result<(Array1<f64>, Hessian), Unsolved> {
     let (slopes, classes, weights) = (floors.len(), rows.classes(), slice(&rows.weights));

@@ -6,18 +6,12 @@ use std::sync::Arc;
 use ndarray::{Array1, Array2};
 use rayon::prelude::*;
 
-use super::adjust::{Hits, adjusted};
-use super::auto::Belief;
-use super::calibration::Calibration;
-use super::correction::{Correction, Corrector, Window};
-use super::drift::{Drifts, Strata};
-use super::evidence::Profile;
-use super::labelled::{Labelled, kish};
-use super::ordinal::{Smoother, penalty};
-use super::sld::Likelihood;
-use super::stated::Stated;
-use super::unmix::{Statistic, loads};
-use super::verdicts::{Confusion, Tally, are_verdicts, may_be_absent};
+use crate::quantify::calibration::Calibration;
+use crate::quantify::correction::auto::IntervalEstimate;
+use crate::quantify::correction::corrector::{CalibratedWindow, Correction, Corrector};
+use crate::quantify::correction::drift::{Drifts, Strata};
+use crate::quantify::methods::adjust::{ExpectedConfusion, adjusted};
+
 use crate::model::record::Flag;
 use crate::model::reference::Reference;
 use crate::model::series::Series;
@@ -25,10 +19,15 @@ use crate::model::settings::{Calibrate, Estimation, Method, Task};
 use crate::numeric::kernels::gram;
 use crate::numeric::simplex::{minimise, project};
 use crate::numeric::{Unsolved, deviate, finite};
+use crate::quantify::methods::gls::{Statistic, noise_weights};
+use crate::quantify::methods::ordinal::{OrdinalSmoother, penalty};
+use crate::quantify::methods::sld::Likelihood;
+use crate::quantify::reference::labelled::LabelledRows;
+use crate::quantify::reference::weights::{EXACT, FEW, kish};
+use crate::quantify::verdicts::outcomes::{Confusion, OutcomeCounts, are_verdicts, may_be_absent};
+use crate::quantify::verdicts::stated::StatedConfusion;
 use crate::summary::Observation;
 
-/// Under this many events, or effective reference rows of a class, a window says so.
-pub const FEW: f64 = 30.0;
 /// A segment with this many reference rows of every class loses little by standing alone.
 const AMPLE: f64 = 200.0;
 /// A class that weighs under this part of one effective row is lost on a calibration, whose prior outweighs it.
@@ -37,37 +36,53 @@ const LEAST_CLASS_WEIGHT: f64 = 0.01;
 const POOR_FIT: f64 = 0.5;
 
 /// Fails unless the mean scores are shares. They are not if a summary has taken in a score that is no number.
-pub(super) fn check(observation: &Observation) -> Result<(), Unsolved> {
+pub(in crate::quantify) fn check(observation: &Observation) -> Result<(), Unsolved> {
     let in_range = observation.means.iter().all(|mean| (-1e-9..=1.0 + 1e-9).contains(mean));
     if in_range && (observation.means.sum() - 1.0).abs() < 1e-3 { Ok(()) } else { Err(Unsolved::NoShares) }
 }
 
+/// What the trackers need to know of a reference.
+#[derive(Clone, Debug)]
+pub struct ReferenceStats {
+    pub shares: Array1<f64>,
+    /// Effective rows of each class.
+    pub counts: Array1<f64>,
+    /// Line `c` is class `c`'s histogram over the fit test's bins.
+    pub histograms: Array2<f64>,
+}
+
+impl ReferenceStats {
+    pub(in crate::quantify) fn of(corrector: &Corrector, shares: Array1<f64>) -> Arc<Self> {
+        Arc::new(Self { shares, counts: corrector.counts.clone(), histograms: corrector.histograms.clone() })
+    }
+}
+
 /// What the methods say of one observation.
 #[derive(Clone, Debug)]
-pub struct Answer {
+pub struct MethodEstimates {
     /// `auto`'s.
-    pub belief: Belief,
+    pub interval: IntervalEstimate,
     pub covariance: Array2<f64>,
     pub methods: BTreeMap<Method, Array1<f64>>,
     pub flags: BTreeSet<Flag>,
     /// What moves a calibrated posterior to `auto`'s shares.
     pub weights: Array1<f64>,
-    pub hits: Hits,
+    pub confusion: ExpectedConfusion,
     /// The part of the variance that more events would remove.
-    pub own: f64,
+    pub variance_from_events: f64,
     /// The rows, calibrated.
     pub calibrated: Array2<f64>,
 }
 
 /// The class means of a statistic, with which ACC or PACC solves q = Mp.
 #[derive(Clone, Debug)]
-struct Rates {
+struct ClassMeans {
     means: Array2<f64>,
     /// MᵀM.
     normal: Array2<f64>,
 }
 
-impl Rates {
+impl ClassMeans {
     fn new(means: Array2<f64>) -> Self {
         Self { normal: means.t().dot(&means), means }
     }
@@ -83,36 +98,36 @@ impl Rates {
 }
 
 #[derive(Clone, Debug)]
-enum Order {
+enum OrdinalPenalty {
     None,
     Fixed(Array2<f64>),
     /// With the uncalibrated reference, which gives PACC's noise.
-    Chosen(Smoother, Arc<Labelled>),
+    Chosen(OrdinalSmoother, Arc<LabelledRows>),
 }
 
 #[derive(Clone, Debug)]
 pub struct Quantifier {
     calibration: Calibration,
     corrector: Corrector,
-    decisions: Option<Rates>,
-    scores: Option<Rates>,
+    decisions: Option<ClassMeans>,
+    scores: Option<ClassMeans>,
     /// The prior by which textbook SLD divides the raw scores, where that is asked for.
     textbook: Option<Array1<f64>>,
     drifts: Drifts,
     /// For the segments that are read through their own reference rows.
     segments: BTreeMap<Series, Quantifier>,
-    twins: Vec<(usize, usize)>,
-    order: Order,
+    indistinguishable: Vec<(usize, usize)>,
+    order: OrdinalPenalty,
     flags: BTreeSet<Flag>,
     deviate: f64,
-    pub(super) profile: Arc<Profile>,
+    pub(in crate::quantify) reference_stats: Arc<ReferenceStats>,
 }
 
 impl Quantifier {
     fn bare(calibration: Calibration, corrector: Corrector, shares: Array1<f64>, estimation: &Estimation) -> Self {
         let few = corrector.counts.iter().any(|&count| count < FEW);
         Self {
-            profile: Profile::of(&corrector, shares),
+            reference_stats: ReferenceStats::of(&corrector, shares),
             calibration,
             corrector,
             decisions: None,
@@ -120,8 +135,8 @@ impl Quantifier {
             textbook: None,
             drifts: Drifts::default(),
             segments: BTreeMap::new(),
-            twins: Vec::new(),
-            order: Order::None,
+            indistinguishable: Vec::new(),
+            order: OrdinalPenalty::None,
             flags: few.then_some(Flag::FewLabels).into_iter().collect(),
             deviate: deviate(estimation.confidence),
         }
@@ -134,7 +149,7 @@ impl Quantifier {
         training_prior: Option<Array1<f64>>,
         columns: &[String],
     ) -> Result<Self, Unsolved> {
-        let (classes, all) = (reference.classes(), Labelled::of(reference, 0..reference.rows()));
+        let (classes, all) = (reference.classes(), LabelledRows::of(reference, 0..reference.rows()));
         let (within, shares) = (all.within(), all.totals() / all.weights.sum());
         let means = all.class_sums(&within);
         finite(&means)?;
@@ -153,18 +168,20 @@ impl Quantifier {
         // A confusion matrix is the labelled rows themselves, so it adds nothing to them.
         let trusted = can_calibrate && !of_verdicts;
         let order = match (estimation.task, estimation.tau) {
-            (Task::Ordinal, Some(tau)) if classes > 2 => Order::Fixed(penalty(classes, tau)),
-            (Task::Ordinal, None) if classes > 2 => Order::Chosen(Smoother::new(&shares), rows.clone().into()),
-            _ => Order::None,
+            (Task::Ordinal, Some(tau)) if classes > 2 => OrdinalPenalty::Fixed(penalty(classes, tau)),
+            (Task::Ordinal, None) if classes > 2 => {
+                OrdinalPenalty::Chosen(OrdinalSmoother::new(&shares), rows.clone().into())
+            }
+            _ => OrdinalPenalty::None,
         };
         let counts = rows.counts();
         let corrector = Corrector::new(rows, counts, |scores| calibration.apply(scores), trusted);
 
         let mut quantifier = Self {
-            decisions: Some(Rates::new(confusion)),
-            scores: Some(Rates::new(means)),
+            decisions: Some(ClassMeans::new(confusion)),
+            scores: Some(ClassMeans::new(means)),
             textbook: (!calibrated).then(|| training_prior.unwrap_or_else(|| shares.clone())),
-            twins: corrector.twins(),
+            indistinguishable: corrector.indistinguishable(),
             order,
             ..Self::bare(calibration, corrector, shares, estimation)
         };
@@ -187,13 +204,13 @@ impl Quantifier {
     /// A segment's own class distributions, if it has ample rows or the whole reference's misread them by more than
     /// chance. That is usual where the classifier knows the segment.
     fn fit_segment(&self, reference: &Reference, rows: &[usize], trusted: bool) -> Result<Option<Self>, Unsolved> {
-        let rows = Labelled::of(reference, rows.iter().copied()).bounded();
+        let rows = LabelledRows::of(reference, rows.iter().copied()).bounded();
         let (counts, shares) = (rows.counts(), rows.totals() / rows.weights.sum());
         if counts.iter().any(|&count| count < FEW) {
             return Ok(None);
         }
         let read = self.correct(&rows.clone().into_window())?;
-        let errors = (&read.corrected - &shares).pow2() / (&read.covariance.diag() * read.own + 1e-18);
+        let errors = (&read.corrected - &shares).pow2() / (&read.covariance.diag() * read.variance_from_events + 1e-18);
         let by_chance =
             read.misfit == 0.0 && errors.iter().all(|&error| error < 4.0 + 2.0 * (shares.len() as f64 / 2.0).ln());
         if by_chance && counts.iter().any(|&count| count < AMPLE) {
@@ -205,8 +222,8 @@ impl Quantifier {
         };
         let corrector = Corrector::new(rows, counts, |scores| calibration.apply(scores), trusted);
         Ok(Some(Self {
-            profile: Profile::of(&corrector, shares),
-            twins: corrector.twins(),
+            reference_stats: ReferenceStats::of(&corrector, shares),
+            indistinguishable: corrector.indistinguishable(),
             corrector,
             calibration,
             decisions: self.decisions.clone(),
@@ -220,7 +237,7 @@ impl Quantifier {
         }))
     }
 
-    fn correct(&self, rows: &Labelled) -> Result<Correction, Unsolved> {
+    fn correct(&self, rows: &LabelledRows) -> Result<Correction, Unsolved> {
         self.corrector.correct(&self.window(&rows.scores, &rows.weights))
     }
 
@@ -230,13 +247,13 @@ impl Quantifier {
     }
 
     /// For hard labels, from stated error rates.
-    pub(super) fn from_rates(stated: &Stated, estimation: &Estimation) -> Self {
+    pub(in crate::quantify) fn from_rates(stated: &StatedConfusion, estimation: &Estimation) -> Self {
         let rows = stated.rows();
         let classes = rows.classes();
-        let decisions = Rates::new(rows.class_sums(&rows.within()));
+        let decisions = ClassMeans::new(rows.class_sums(&rows.within()));
         let calibration = Calibration::Verdicts(Confusion::fit(&rows));
         let corrector = Corrector::new(rows, stated.counts.clone(), |scores| calibration.apply(scores), false);
-        let counted = stated.counts.iter().all(|&count| count < super::correction::EXACT);
+        let counted = stated.counts.iter().all(|&count| count < EXACT);
         let shares = if counted {
             &stated.counts / stated.counts.sum()
         } else {
@@ -244,7 +261,7 @@ impl Quantifier {
         };
         Self {
             decisions: Some(decisions),
-            twins: corrector.twins(),
+            indistinguishable: corrector.indistinguishable(),
             ..Self::bare(calibration, corrector, shares, estimation)
         }
     }
@@ -265,7 +282,9 @@ impl Quantifier {
             Method::Pcc => !self.is_stated(),
             Method::Acc => self.decisions.is_some(),
             Method::Pacc => self.scores.is_some(),
-            Method::OrdinalAcc | Method::OrdinalPacc | Method::OrdinalSld => !matches!(self.order, Order::None),
+            Method::OrdinalAcc | Method::OrdinalPacc | Method::OrdinalSld => {
+                !matches!(self.order, OrdinalPenalty::None)
+            }
             Method::Auto => false,
         };
         Method::ALL.iter().copied().filter(allows).collect()
@@ -283,7 +302,7 @@ impl Quantifier {
 
     /// The reference's class shares.
     pub fn shares(&self) -> &Array1<f64> {
-        &self.profile.shares
+        &self.reference_stats.shares
     }
 
     /// How much an event says of a class at the reference's shares, beside a true label.
@@ -292,8 +311,8 @@ impl Quantifier {
     }
 
     /// Pairs of classes that the classifier cannot tell apart.
-    pub fn twins(&self) -> &[(usize, usize)] {
-        &self.twins
+    pub fn indistinguishable(&self) -> &[(usize, usize)] {
+        &self.indistinguishable
     }
 
     /// Whether the scores are changed before SLD reads them.
@@ -301,12 +320,12 @@ impl Quantifier {
         matches!(self.calibration, Calibration::Scaled(_))
     }
 
-    pub(super) fn has_drift(&self, series: &Series) -> bool {
+    pub(in crate::quantify) fn has_drift(&self, series: &Series) -> bool {
         self.drifts.of(series).is_some_and(|drift| drift.proven)
     }
 
     /// The prior under which the calibrated posteriors hold.
-    pub(super) fn prior(&self) -> &Array1<f64> {
+    pub(in crate::quantify) fn prior(&self) -> &Array1<f64> {
         &self.corrector.prior
     }
 
@@ -325,18 +344,22 @@ impl Quantifier {
         adjusted(&self.calibrate(scores), &self.weights(shares))
     }
 
-    pub(super) fn window<'a>(&self, scores: &Array2<f64>, weights: &'a Array1<f64>) -> Window<'a> {
+    pub(in crate::quantify) fn window<'a>(
+        &self,
+        scores: &Array2<f64>,
+        weights: &'a Array1<f64>,
+    ) -> CalibratedWindow<'a> {
         let rows = self.calibrate(scores);
-        Window { bins: self.corrector.bins.of(scores, &rows), rows, weights }
+        CalibratedWindow { bins: self.corrector.bins.of(scores, &rows), rows, weights }
     }
 
     /// The events of a window in each of the fit test's bins.
-    pub(super) fn histogram(&self, window: &Window) -> Array1<f64> {
+    pub(in crate::quantify) fn histogram(&self, window: &CalibratedWindow) -> Array1<f64> {
         self.corrector.bins.histogram(&window.bins, window.weights)
     }
 
     /// Every method's answer for events of one series.
-    pub fn answer(&self, observation: &Observation, series: &Series) -> Result<Answer, Unsolved> {
+    pub fn answer(&self, observation: &Observation, series: &Series) -> Result<MethodEstimates, Unsolved> {
         check(observation)?;
         match &self.calibration {
             Calibration::Verdicts(confusion) => self.answer_verdicts(confusion, observation, series),
@@ -351,56 +374,55 @@ impl Quantifier {
         confusion: &Confusion,
         observation: &Observation,
         series: &Series,
-    ) -> Result<Answer, Unsolved> {
-        let tally = Tally::of(observation);
-        let informative = confusion.informative(&tally);
-        let read = if informative.events() > 0.0 { &informative } else { &tally };
+    ) -> Result<MethodEstimates, Unsolved> {
+        let outcome_counts = OutcomeCounts::of(observation);
+        let informative = confusion.informative(&outcome_counts);
+        let read = if informative.events() > 0.0 { &informative } else { &outcome_counts };
         let read = read.observation();
         let mut answer = self.answer_scores(&read, series)?;
-        self.allow_absence(&read, &mut answer.belief);
-        answer.belief.allow_unknown(1.0 - informative.events() / tally.events(), self.deviate);
+        self.allow_absence(&read, &mut answer.interval);
+        answer.interval.allow_unknown(1.0 - informative.events() / outcome_counts.events(), self.deviate);
 
-        answer.methods.insert(Method::Cc, tally.verdict_shares().unwrap_or_else(|| observation.means.clone()));
+        answer.methods.insert(Method::Cc, outcome_counts.verdict_shares().unwrap_or_else(|| observation.means.clone()));
         if let Some(mean_scores) = answer.methods.get_mut(&Method::Pcc) {
             mean_scores.assign(&observation.means);
         }
-        answer.hits = tally.hits(confusion, &answer.weights);
+        answer.confusion = outcome_counts.confusion(confusion, &answer.weights);
         answer.calibrated = self.calibrate(&observation.scores);
         Ok(answer)
     }
 
     /// Lets the interval of each class reach 0 unless its verdicts prove that it is there.
-    fn allow_absence(&self, window: &Observation, belief: &mut Belief) {
+    fn allow_absence(&self, window: &Observation, interval: &mut IntervalEstimate) {
         let Some(decisions) = &self.decisions else { return };
-        let classes = belief.shares.len();
+        let classes = interval.shares.len();
         for class in 0..classes {
-            if may_be_absent(class, window, &belief.shares, &decisions.means, self.counts(), self.deviate) {
-                belief.lower[class] = 0.0;
+            if may_be_absent(class, window, &interval.shares, &decisions.means, self.counts(), self.deviate) {
+                interval.lower[class] = 0.0;
                 if classes == 2 {
-                    belief.upper[1 - class] = 1.0;
+                    interval.upper[1 - class] = 1.0;
                 }
             }
         }
     }
 
-    fn answer_scores(&self, observation: &Observation, series: &Series) -> Result<Answer, Unsolved> {
+    fn answer_scores(&self, observation: &Observation, series: &Series) -> Result<MethodEstimates, Unsolved> {
         let window = self.window(&observation.scores, &observation.weights);
         let correction = self.corrector.correct(&window)?;
         let raw = |prior| Likelihood { rows: &observation.scores, weights: &observation.weights, prior };
         let likelihood = self.textbook.as_ref().map_or(Likelihood { rows: &window.rows, ..raw(self.prior()) }, raw);
-        let likeliest =
-            if self.textbook.is_some() { likelihood.maximise(None).checked()? } else { correction.likeliest.clone() };
+        let sld = if self.textbook.is_some() { likelihood.maximise(None).checked()? } else { correction.sld.clone() };
 
-        let mut belief = match (&self.scores, &self.decisions) {
-            (Some(_), _) => Belief::shrunk(&correction, self.drifts.of(series), self.deviate)?,
-            (None, Some(_)) => Belief::corrected(&correction, self.deviate),
+        let mut interval = match (&self.scores, &self.decisions) {
+            (Some(_), _) => IntervalEstimate::shrunk(&correction, self.drifts.of(series), self.deviate)?,
+            (None, Some(_)) => IntervalEstimate::corrected(&correction, self.deviate),
             (None, None) => {
-                Belief::normal(likeliest.shares.clone(), correction.covariance.diag().to_owned(), self.deviate)
+                IntervalEstimate::normal(sld.shares.clone(), correction.covariance.diag().to_owned(), self.deviate)
             }
         };
-        belief.merge_twins(&self.twins);
+        interval.merge_indistinguishable(&self.indistinguishable);
 
-        let mut methods = BTreeMap::from([(Method::Cc, observation.decided.clone()), (Method::Sld, likeliest.shares)]);
+        let mut methods = BTreeMap::from([(Method::Cc, observation.decided.clone()), (Method::Sld, sld.shares)]);
         methods.extend((!self.is_stated()).then(|| (Method::Pcc, observation.means.clone())));
         if let Some(rates) = &self.decisions {
             methods.insert(Method::Acc, rates.solve(&observation.decided, None)?);
@@ -408,17 +430,17 @@ impl Quantifier {
         if let Some(rates) = &self.scores {
             methods.insert(Method::Pacc, rates.solve(&observation.means, None)?);
         }
-        self.regularise(observation, &correction, likelihood, &mut belief, &mut methods)?;
-        finite(&belief.variance)?;
+        self.regularise(observation, &correction, likelihood, &mut interval, &mut methods)?;
+        finite(&interval.variance)?;
 
         let doubts = [
             (Flag::FewEvents, observation.events < FEW),
             (Flag::Sampled, observation.sampled),
-            (Flag::NotConverged, !likeliest.converged),
+            (Flag::NotConverged, !sld.converged),
             (
                 Flag::IllConditioned,
-                !self.twins.is_empty()
-                    || (observation.events >= FEW && belief.variance.iter().any(|&variance| variance > 0.1)),
+                !self.indistinguishable.is_empty()
+                    || (observation.events >= FEW && interval.variance.iter().any(|&variance| variance > 0.1)),
             ),
             (Flag::PoorFit, correction.misfit > POOR_FIT),
         ];
@@ -428,16 +450,16 @@ impl Quantifier {
             .copied()
             .chain(doubts.into_iter().filter_map(|(flag, raised)| raised.then_some(flag)))
             .collect();
-        let weights = self.weights(&belief.shares);
-        let hits = Hits::expected(observation, &window.rows, &weights);
-        Ok(Answer {
-            belief,
+        let weights = self.weights(&interval.shares);
+        let confusion = ExpectedConfusion::expected(observation, &window.rows, &weights);
+        Ok(MethodEstimates {
+            interval,
             covariance: correction.covariance,
             methods,
             flags,
             weights,
-            hits,
-            own: correction.own,
+            confusion,
+            variance_from_events: correction.variance_from_events,
             calibrated: window.rows,
         })
     }
@@ -448,15 +470,15 @@ impl Quantifier {
         observation: &Observation,
         correction: &Correction,
         likelihood: Likelihood,
-        belief: &mut Belief,
+        interval: &mut IntervalEstimate,
         methods: &mut BTreeMap<Method, Array1<f64>>,
     ) -> Result<(), Unsolved> {
         let (Some(decisions), Some(scores)) = (&self.decisions, &self.scores) else { return Ok(()) };
         let (acc, pacc, sld, auto) = match &self.order {
-            Order::None => return Ok(()),
-            Order::Fixed(penalty) => {
+            OrdinalPenalty::None => return Ok(()),
+            OrdinalPenalty::Fixed(penalty) => {
                 let sld = likelihood.maximise(Some(penalty)).checked()?.shares;
-                let auto = project(&(&belief.shares + &sld - &methods[&Method::Sld]))?;
+                let auto = project(&(&interval.shares + &sld - &methods[&Method::Sld]))?;
                 (
                     decisions.solve(&observation.decided, Some(penalty))?,
                     scores.solve(&observation.means, Some(penalty))?,
@@ -464,32 +486,32 @@ impl Quantifier {
                     auto,
                 )
             }
-            Order::Chosen(smoother, reference) => {
-                let (guess, counts) = (&correction.likeliest.shares, self.counts());
-                let loads = loads(guess, observation.events, counts);
-                let smoothed = |rates: &Rates, observed, second, method| {
+            OrdinalPenalty::Chosen(smoother, reference) => {
+                let (guess, counts) = (&correction.sld.shares, self.counts());
+                let noise_weights = noise_weights(guess, observation.events, counts);
+                let smoothed = |rates: &ClassMeans, observed, second, method| {
                     let (_, covariance) =
-                        Statistic { means: &rates.means, observed }.unmix(second, &loads, guess, counts)?;
-                    smoother.smooth(&methods[&method], &(covariance * correction.own))
+                        Statistic { means: &rates.means, observed }.unmix(second, &noise_weights, guess, counts)?;
+                    smoother.smooth(&methods[&method], &(covariance * correction.variance_from_events))
                 };
-                let masses =
-                    reference.within() * reference.labels.iter().map(|&label| loads[label]).collect::<Array1<f64>>();
-                let covariance = &correction.covariance * correction.own;
+                let masses = reference.within()
+                    * reference.labels.iter().map(|&label| noise_weights[label]).collect::<Array1<f64>>();
+                let covariance = &correction.covariance * correction.variance_from_events;
                 (
                     smoothed(
                         decisions,
                         &observation.decided,
-                        Array2::from_diag(&decisions.means.dot(&loads)),
+                        Array2::from_diag(&decisions.means.dot(&noise_weights)),
                         Method::Acc,
                     )?,
                     smoothed(scores, &observation.means, gram(&reference.scores, &masses), Method::Pacc)?,
                     smoother.smooth(&methods[&Method::Sld], &covariance)?,
-                    smoother.smooth(&belief.shares, &covariance)?,
+                    smoother.smooth(&interval.shares, &covariance)?,
                 )
             }
         };
-        belief.stretch(&auto, &auto);
-        belief.shares = auto;
+        interval.extend_to(&auto, &auto);
+        interval.shares = auto;
         methods.extend([(Method::OrdinalAcc, acc), (Method::OrdinalPacc, pacc), (Method::OrdinalSld, sld)]);
         Ok(())
     }

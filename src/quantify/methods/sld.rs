@@ -25,12 +25,12 @@ pub struct Likelihood<'a> {
 
 /// The likeliest shares.
 #[derive(Clone, Debug)]
-pub struct Likeliest {
+pub struct SldSolution {
     pub shares: Array1<f64>,
     pub converged: bool,
 }
 
-impl Likeliest {
+impl SldSolution {
     /// Shares that have not converged are still the likeliest that were reached, unless they are no numbers.
     pub fn checked(self) -> Result<Self, Unsolved> {
         finite(&self.shares)?;
@@ -58,7 +58,7 @@ impl Likelihood<'_> {
     }
 
     /// Maximises the mean log-likelihood, less ½ pᵀRp if there is a `penalty` R.
-    pub fn maximise(self, penalty: Option<&Array2<f64>>) -> Likeliest {
+    pub fn maximise(self, penalty: Option<&Array2<f64>>) -> SldSolution {
         let (classes, events) = (self.prior.len(), self.weights.sum());
         let slope = |mixture: &Array1<f64>| weigh(self.rows, &self.per_unit(mixture)) / self.prior / events;
         let pull = |shares: &Array1<f64>| penalty.map_or_else(|| Array1::zeros(classes), |penalty| penalty.dot(shares));
@@ -77,7 +77,7 @@ impl Likelihood<'_> {
             let gradient = slope(&mixture) - pull(&shares);
             let gap = gradient.fold(f64::MIN, |top, &x| top.max(x)) - gradient.dot(&shares);
             if gap < GAP {
-                return Likeliest { shares, converged: true };
+                return SldSolution { shares, converged: true };
             }
             // With many classes the Hessian is most of the work, so it is kept while it serves.
             if classes < 8 || gap > last_gap / 5.0 {
@@ -88,7 +88,7 @@ impl Likelihood<'_> {
             let (least, mean) = (1e-3 / classes as f64, gradient.dot(&shares));
             let free = shares.iter().zip(&gradient).map(|(&share, &slope)| share > least || slope > mean).collect();
             let Ok(target) = minimise_from(&hessian, &(hessian.dot(&shares) + gradient), free) else {
-                return Likeliest { shares, converged: false };
+                return SldSolution { shares, converged: false };
             };
 
             // Stopping short of the boundary keeps every row's likelihood above zero.
@@ -101,6 +101,6 @@ impl Likelihood<'_> {
             let Some(better) = valued.find(|trial| trial.0 >= level - 1e-13) else { break };
             (level, shares, mixture) = better;
         }
-        Likeliest { shares, converged: last_gap < 1e-6 }
+        SldSolution { shares, converged: last_gap < 1e-6 }
     }
 }

@@ -5,35 +5,20 @@ use std::ops::Range;
 
 use ndarray::{Array1, Array2, Axis};
 
+use super::weights::{kish, relative};
 use crate::model::reference::Reference;
 use crate::numeric::kernels::{dot, lines, slice, tops};
 use crate::summary::{origin, rank};
 
-/// A weight counts for at least this part of the largest. Less would change no sum, and its powers would underflow.
-const LEAST_WEIGHT: f64 = 1e-30;
-
-/// Positive weights as parts of the largest. Only their ratios matter, and these can be summed and squared.
-pub fn relative(weights: impl IntoIterator<Item = f64>) -> Array1<f64> {
-    let weights: Array1<f64> = weights.into_iter().collect();
-    let largest = weights.iter().copied().fold(0.0, f64::max);
-    weights.mapv(|weight| (weight / largest).max(LEAST_WEIGHT))
-}
-
-/// Kish's effective sample size.
-pub fn kish(weights: impl IntoIterator<Item = f64>) -> f64 {
-    let weights = relative(weights);
-    if weights.is_empty() { 0.0 } else { weights.sum().powi(2) / weights.pow2().sum() }
-}
-
 /// Weighted rows with their true classes, sorted by class.
 #[derive(Clone, Debug)]
-pub struct Labelled {
+pub struct LabelledRows {
     pub scores: Array2<f64>,
     pub labels: Vec<usize>,
     pub weights: Array1<f64>,
 }
 
-impl Labelled {
+impl LabelledRows {
     /// These rows of a reference.
     pub fn of(reference: &Reference, rows: impl IntoIterator<Item = usize>) -> Self {
         let mut rows: Vec<usize> = rows.into_iter().collect();

@@ -7,14 +7,14 @@ use ndarray::{Array1, Array2, Axis};
 use rand::RngExt;
 use rayon::prelude::*;
 
-use super::auto::Belief;
-use super::labelled::relative;
-use super::quantifier::Quantifier;
-use super::sampling::{Urns, seeded, summarise, true_shares};
 use crate::model::reference::Reference;
 use crate::model::series::Series;
 use crate::numeric::Unsolved;
 use crate::numeric::linear::Cholesky;
+use crate::quantify::correction::auto::IntervalEstimate;
+use crate::quantify::quantifier::Quantifier;
+use crate::quantify::reference::sampling::{StratifiedSampler, seeded, summarise, true_shares};
+use crate::quantify::reference::weights::relative;
 use crate::summary::{Shape, Total};
 
 /// With more labels than this, the samples needed would take too long to draw.
@@ -26,7 +26,7 @@ const GAIN: f64 = 0.9;
 
 /// The regression for windows of about one size.
 #[derive(Clone, Debug)]
-struct Fit {
+struct RidgeFit {
     /// From the features to each label's error. A label that gains nothing has zeros.
     slopes: Array2<f64>,
     /// What is left of each label's squared error, on held-out samples.
@@ -34,13 +34,13 @@ struct Fit {
 }
 
 #[derive(Clone, Debug)]
-pub struct Regression {
+pub struct LabelRegression {
     /// The features of the reference itself. There is no intercept, so a stream like it is left alone.
     centre: Array1<f64>,
-    fits: Vec<Fit>,
+    fits: Vec<RidgeFit>,
 }
 
-impl Regression {
+impl LabelRegression {
     /// `None` with too many labels or too few rows.
     pub fn fit(reference: &Reference, quantifiers: &[Quantifier]) -> Result<Option<Self>, Unsolved> {
         let (labels, rows) = (quantifiers.len(), reference.rows());
@@ -53,8 +53,9 @@ impl Regression {
         let centre: Array1<f64> = quantifiers.iter().map(|quantifier| quantifier.shares()[1]).chain(means).collect();
 
         let samples = |half: usize, size: usize| {
-            let urns: Vec<_> =
-                (0..labels).map(|label| Urns::by_label(reference, (half..rows).step_by(2), label)).collect();
+            let urns: Vec<_> = (0..labels)
+                .map(|label| StratifiedSampler::by_label(reference, (half..rows).step_by(2), label))
+                .collect();
             let draw = |number: usize| {
                 let mut random = seeded((2 * (number + size * rows) + half) as u64);
                 let share = random.random::<f64>().powi(1 + (number / labels % 2) as i32);
@@ -65,7 +66,7 @@ impl Regression {
                 let observations = Total::of(Shape::Labels(labels), &summary).observe();
                 let mut estimates = Array1::zeros(labels);
                 for (label, observation) in observations.iter().enumerate() {
-                    estimates[label] = quantifiers[label].answer(observation, &Series::All)?.belief.shares[1];
+                    estimates[label] = quantifiers[label].answer(observation, &Series::All)?.interval.shares[1];
                 }
                 let features = features(&estimates, &observations.iter().map(|each| each.means[1]).collect(), &centre);
                 Ok((features, Array1::from(true_shares(reference, &drawn)) - estimates))
@@ -75,22 +76,23 @@ impl Regression {
             let features = Array2::from_shape_fn((drawn.len(), 2 * labels), |(i, j)| drawn[i].0[j]);
             Ok((features, Array2::from_shape_fn((drawn.len(), labels), |(i, j)| drawn[i].1[j])))
         };
-        let fits = SIZES.iter().map(|&size| Fit::new([samples(0, size)?, samples(1, size)?]));
+        let fits = SIZES.iter().map(|&size| RidgeFit::new([samples(0, size)?, samples(1, size)?]));
         let fits = fits.collect::<Result<_, _>>()?;
         Ok(Some(Self { centre, fits }))
     }
 
     /// Corrects each label's estimate by the others'. An interval grows to hold both answers.
-    pub fn apply(&self, belief: &mut Belief, means: &Array1<f64>, events: f64, deviate: f64) {
+    pub fn apply(&self, interval: &mut IntervalEstimate, means: &Array1<f64>, events: f64, deviate: f64) {
         let fit = &self.fits[usize::from(events >= 300.0)];
-        let shares = (features(&belief.shares, means, &self.centre).dot(&fit.slopes) + &belief.shares).clamp(0.0, 1.0);
+        let shares =
+            (features(&interval.shares, means, &self.centre).dot(&fit.slopes) + &interval.shares).clamp(0.0, 1.0);
         // The regression errs in proportion to how much it does, and by no more than on held-out samples.
-        let doubt = ndarray::Zip::from(&(&shares - &belief.shares))
+        let doubt = ndarray::Zip::from(&(&shares - &interval.shares))
             .and(&fit.variance)
             .map_collect(|step, &left| left.min(step * step));
-        let regressed = Belief::normal(shares, &belief.variance + &doubt, deviate);
-        belief.stretch(&regressed.lower, &regressed.upper);
-        (belief.shares, belief.variance) = (regressed.shares, regressed.variance);
+        let regressed = IntervalEstimate::normal(shares, &interval.variance + &doubt, deviate);
+        interval.extend_to(&regressed.lower, &regressed.upper);
+        (interval.shares, interval.variance) = (regressed.shares, regressed.variance);
     }
 }
 
@@ -99,7 +101,7 @@ fn features(estimates: &Array1<f64>, means: &Array1<f64>, centre: &Array1<f64>) 
     estimates.iter().chain(means).zip(centre).map(|(feature, centre)| feature - centre).collect()
 }
 
-impl Fit {
+impl RidgeFit {
     /// Each half of the reference gives samples to fit on, and judges the other half's fit.
     fn new(halves: [(Array2<f64>, Array2<f64>); 2]) -> Result<Self, Unsolved> {
         let ridged = |ridge: f64| {

@@ -18,7 +18,7 @@ pub struct Statistic<'a> {
 ///
 /// Noise between classes is left out, because the target is the share among these very events. The
 /// shares are smoothed as Agresti and Coull do, which keeps the noise honest at the boundary.
-pub fn loads(shares: &Array1<f64>, events: f64, counts: &Array1<f64>) -> Array1<f64> {
+pub fn noise_weights(shares: &Array1<f64>, events: f64, counts: &Array1<f64>) -> Array1<f64> {
     let smoothed = (shares * events + 4.0 / shares.len() as f64) / (events + 4.0);
     &smoothed / events + smoothed.pow2() / counts
 }
@@ -28,14 +28,14 @@ impl Statistic<'_> {
     pub fn unmix(
         &self,
         second: Array2<f64>,
-        loads: &Array1<f64>,
+        noise_weights: &Array1<f64>,
         guess: &Array1<f64>,
         counts: &Array1<f64>,
     ) -> Result<(Array1<f64>, Array2<f64>), Unsolved> {
         let classes = guess.len();
-        let mut noise = second - (self.means * loads).dot(&self.means.t());
+        let mut noise = second - (self.means * noise_weights).dot(&self.means.t());
         // Mistakes too rare to have shown in the reference: half a row of each class, spread over the others.
-        let unseen = loads * 0.5 / (counts + 1.0) / (classes - 1) as f64;
+        let unseen = noise_weights * 0.5 / (counts + 1.0) / (classes - 1) as f64;
         let all_unseen = unseen.sum();
         for ((i, j), noise) in noise.indexed_iter_mut() {
             *noise += if i == j { (classes as f64 - 2.0) * unseen[i] + all_unseen } else { -unseen[i] - unseen[j] };

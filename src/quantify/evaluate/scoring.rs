@@ -108,14 +108,17 @@ impl Brier {
 
 /// A point of a reliability diagram.
 #[derive(Clone, Copy, Debug, Serialize)]
-pub struct Point {
+pub struct ReliabilityPoint {
     pub score: f64,
     pub frequency: f64,
     pub rows: f64,
 }
 
 /// How often a class is true at each level of its score: of one class, or of all together.
-pub fn reliability<'a, 'b>(rows: impl Iterator<Item = (&'a [f64], &'b [u16], f64)>, only: Option<usize>) -> Vec<Point> {
+pub fn reliability<'a, 'b>(
+    rows: impl Iterator<Item = (&'a [f64], &'b [u16], f64)>,
+    only: Option<usize>,
+) -> Vec<ReliabilityPoint> {
     let mut bins = [Bin::default(); BINS];
     for (scores, labels, weight) in rows {
         for (class, &score) in scores.iter().enumerate().filter(|(class, _)| only.is_none_or(|only| only == *class)) {
@@ -124,7 +127,7 @@ pub fn reliability<'a, 'b>(rows: impl Iterator<Item = (&'a [f64], &'b [u16], f64
     }
     let occupied = bins.into_iter().filter(|Bin([weight, ..])| *weight > 0.0);
     occupied
-        .map(|Bin([rows, scores, outcomes])| Point {
+        .map(|Bin([rows, scores, outcomes])| ReliabilityPoint {
             score: scores / rows,
             frequency: outcomes / rows,
             rows: rows.round(),

@@ -6,10 +6,10 @@
 
 use ndarray::{Array1, Array2, ArrayView1, Axis, s};
 
-use super::adjust::Hits;
-use super::labelled::Labelled;
 use crate::numeric::kernels::{mix, tops};
 use crate::numeric::wilson_bound;
+use crate::quantify::methods::adjust::ExpectedConfusion;
+use crate::quantify::reference::labelled::LabelledRows;
 use crate::summary::Observation;
 
 /// A share under this is left by rounding: a summary's mean scores are within 10⁻¹² of the exact ones.
@@ -50,7 +50,7 @@ pub struct Confusion {
 
 impl Confusion {
     /// The maximum-likelihood matrix. An outcome that no row has leaves the prior as it is.
-    pub fn fit(rows: &Labelled) -> Self {
+    pub fn fit(rows: &LabelledRows) -> Self {
         let mut posteriors = Array2::<f64>::zeros((rows.classes(), rows.classes() + 1));
         for (row, outcome) in outcomes(&rows.scores).into_iter().enumerate() {
             posteriors[[rows.labels[row], outcome]] += rows.weights[row];
@@ -73,9 +73,9 @@ impl Confusion {
     }
 
     /// The events whose outcome some labelled row has.
-    pub fn informative(&self, tally: &Tally) -> Tally {
-        let counts = tally.counts.iter().zip(&self.seen);
-        Tally { counts: counts.map(|(&count, &seen)| if seen { count } else { 0.0 }).collect() }
+    pub fn informative(&self, outcome_counts: &OutcomeCounts) -> OutcomeCounts {
+        let counts = outcome_counts.counts.iter().zip(&self.seen);
+        OutcomeCounts { counts: counts.map(|(&count, &seen)| if seen { count } else { 0.0 }).collect() }
     }
 }
 
@@ -105,11 +105,11 @@ pub fn may_be_absent(
 
 /// How many of a window's events have each outcome.
 #[derive(Clone, Debug)]
-pub struct Tally {
+pub struct OutcomeCounts {
     counts: Array1<f64>,
 }
 
-impl Tally {
+impl OutcomeCounts {
     /// A summary counts a tie as a decision for the first class, but adds only 1/K to that class's sum of
     /// scores. The difference gives the abstentions exactly, even where the rows are a sample.
     pub fn of(observation: &Observation) -> Self {
@@ -150,11 +150,11 @@ impl Tally {
     }
 
     /// The expected hits, with posteriors moved by `weights`. An abstention is no decision, and so never right.
-    pub fn hits(&self, confusion: &Confusion, weights: &Array1<f64>) -> Hits {
+    pub fn confusion(&self, confusion: &Confusion, weights: &Array1<f64>) -> ExpectedConfusion {
         let shares = &self.counts / self.events();
         let scale = &shares / mix(&confusion.posteriors, weights.view());
         let joint = &confusion.posteriors * &weights.view().insert_axis(Axis(1)) * scale;
-        Hits {
+        ExpectedConfusion {
             right: joint.diag().to_owned(),
             decided: shares.slice(s![..-1]).to_owned(),
             present: joint.sum_axis(Axis(1)),

@@ -72,7 +72,7 @@ impl Misfit {
 
 /// How each class of a single-label reference scores.
 #[derive(Clone, Debug)]
-pub struct ClassProfiles {
+pub struct MisreadingTest {
     /// A line for each class: its share in each bin.
     histograms: Array2<f64>,
     /// The effective rows of each class.
@@ -84,7 +84,7 @@ pub struct ClassProfiles {
 /// A bin: the top class, the runner-up where that is kept and clear, and the level of doubt.
 type Bin = (usize, usize, usize);
 
-impl ClassProfiles {
+impl MisreadingTest {
     pub fn of(reference: &Reference) -> Self {
         let classes = reference.classes();
         let mut histograms = Array2::<f64>::zeros((classes, bins(classes)));

@@ -8,13 +8,13 @@ use std::sync::Arc;
 
 use ndarray::{Array1, Array2, Axis};
 
-use super::adjust::adjusted;
-use super::auto::Belief;
-use super::labelled::{kish, relative};
-use super::quantifier::{Answer, Quantifier};
 use crate::numeric::Unsolved;
 use crate::numeric::kernels::weigh;
 use crate::numeric::simplex::project;
+use crate::quantify::correction::auto::IntervalEstimate;
+use crate::quantify::methods::adjust::adjusted;
+use crate::quantify::quantifier::{MethodEstimates, Quantifier};
+use crate::quantify::reference::weights::{kish, relative};
 use crate::stored::mirror;
 use crate::summary::{AuditRow, Observation};
 
@@ -25,13 +25,13 @@ const RECENT: usize = 4_096;
 const ENOUGH: usize = 50;
 
 /// Whether a label's scores are numbers. Stored state may hold one whose scores are not.
-pub(super) fn is_sound(row: &AuditRow) -> bool {
+pub(in crate::quantify) fn is_sound(row: &AuditRow) -> bool {
     row.scores.iter().all(|score| score.is_finite())
 }
 
 /// Audit labels of one single-label problem.
 #[derive(Clone, Debug)]
-pub struct Sample {
+pub struct AuditSample {
     scores: Array2<f64>,
     /// One line for each class: 1 where it is the true one.
     truth: Array2<f64>,
@@ -39,7 +39,7 @@ pub struct Sample {
     weighted: bool,
 }
 
-impl Sample {
+impl AuditSample {
     /// With a `label`, the two-class problem of that label of a multi-label task.
     pub fn of(rows: &[&AuditRow], label: Option<usize>) -> Self {
         let classes = if label.is_some() { 2 } else { rows.first().map_or(2, |row| row.scores.len()) };
@@ -76,17 +76,17 @@ impl Sample {
     /// Weighs the prediction-powered estimate against the model's own.
     pub fn revise(
         &self,
-        answer: &Answer,
+        answer: &MethodEstimates,
         quantifier: &Quantifier,
         observation: &Observation,
         deviate: f64,
-    ) -> Result<Belief, Unsolved> {
+    ) -> Result<IntervalEstimate, Unsolved> {
         let (events, size, classes) =
             (observation.events, kish(self.weights.iter().copied()), answer.weights.len() as f64);
         let (rows, share) = (adjusted(&answer.calibrated, &answer.weights), &self.weights / self.weights.sum());
-        let errors = &self.truth - &quantifier.adjust(&self.scores, &answer.belief.shares);
+        let errors = &self.truth - &quantifier.adjust(&self.scores, &answer.interval.shares);
         let bias = weigh(&errors, &share);
-        let gap = weigh(&rows, &observation.weights) / events + &bias - &answer.belief.shares;
+        let gap = weigh(&rows, &observation.weights) / events + &bias - &answer.interval.shares;
 
         // A small sample often shows no error at all, so the model's own expectation counts for ten rows.
         let seen = weigh(&(errors - bias.insert_axis(Axis(1))).pow2(), &share);
@@ -95,24 +95,24 @@ impl Sample {
         let noise = spread / size * (1.0 - size / events).max(1.0 / events);
 
         // Labels that contradict the model win.
-        let own = &answer.belief.variance + 1e-18;
+        let own = &answer.interval.variance + 1e-18;
         let model = &own * ((gap.dot(&gap) - noise.sum()) / own.sum()).max(1.0);
         let gain = model.sum() / (model.sum() + noise.sum());
-        Ok(Belief::normal(
-            project(&(gap * gain + &answer.belief.shares))?,
+        Ok(IntervalEstimate::normal(
+            project(&(gap * gain + &answer.interval.shares))?,
             model * (1.0 - gain).powi(2) + noise * gain.powi(2),
             deviate,
         ))
     }
 
     /// The estimator run on the sample itself: its error, and the variance that it expected.
-    pub(super) fn trial(&self, quantifier: &Quantifier) -> Result<(Array1<f64>, Array1<f64>), Unsolved> {
+    pub(in crate::quantify) fn trial(&self, quantifier: &Quantifier) -> Result<(Array1<f64>, Array1<f64>), Unsolved> {
         let weights = &self.weights * (kish(self.weights.iter().copied()) / self.weights.sum());
         let truth = weigh(&self.truth, &weights) / weights.sum();
-        let belief = quantifier
+        let interval = quantifier
             .answer(&Observation::of_rows(self.scores.clone(), weights), &crate::model::series::Series::All)?
-            .belief;
-        Ok((belief.shares - truth, belief.variance))
+            .interval;
+        Ok((interval.shares - truth, interval.variance))
     }
 }
 
@@ -145,7 +145,7 @@ impl Auditor {
     }
 
     /// Measures again if labels have come. Returns whether any had.
-    pub fn assess(&mut self, models: &super::models::Models) -> bool {
+    pub fn assess(&mut self, models: &crate::quantify::models::Models) -> bool {
         if !std::mem::take(&mut self.changed) {
             return false;
         }

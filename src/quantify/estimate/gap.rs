@@ -7,9 +7,9 @@ use crate::numeric::deviate;
 
 /// Of each class: the prevalence, and how far its interval reaches below and above.
 #[derive(Clone, Debug)]
-pub struct Brief(Box<[[f32; 3]]>);
+pub struct PrevalenceMargins(Box<[[f32; 3]]>);
 
-impl Brief {
+impl PrevalenceMargins {
     pub fn of(estimate: &Estimate) -> Self {
         let each = estimate.prevalence.iter().zip(&estimate.lower).zip(&estimate.upper);
         Self(each.map(|((share, lower), upper)| [*share, share - lower, upper - share].map(|x| x as f32)).collect())
@@ -20,7 +20,7 @@ impl Brief {
 ///
 /// The largest of many noisy differences is too large, so the lower bound holds for all pairs at once
 /// (Bonferroni). The upper bound is the highest of any pair's.
-pub fn largest_gaps(values: &[(&Arc<str>, &Brief)], confidence: f64) -> Option<Vec<Gap>> {
+pub fn largest_gaps(values: &[(&Arc<str>, &PrevalenceMargins)], confidence: f64) -> Option<Vec<Gap>> {
     let classes = values.get(1)?.1.0.len();
     let pairs = (values.len() * (values.len() - 1) / 2) as f64;
     let stricter = deviate(1.0 - (1.0 - confidence) / pairs) / deviate(confidence);

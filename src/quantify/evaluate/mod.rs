@@ -1,5 +1,7 @@
 //! How wrong each method is on samples whose true shares are known.
 
+mod scoring;
+
 use std::collections::BTreeMap;
 
 use itertools::Itertools;
@@ -8,14 +10,15 @@ use rand::seq::SliceRandom;
 use rayon::prelude::*;
 use serde::Serialize;
 
-use super::labelled::relative;
-use super::models::{Circumstances, Models};
-use super::sampling::{Random, Urns, seeded, summarise, true_shares, uniform_shares};
-use super::scoring::{Brier, Errors, Point, reliability};
 use crate::model::record::Estimate;
 use crate::model::reference::Reference;
 use crate::model::settings::{Method, Task};
 use crate::model::words::words;
+use crate::quantify::estimate::EstimateContext;
+use crate::quantify::evaluate::scoring::{Brier, Errors, ReliabilityPoint, reliability};
+use crate::quantify::models::Models;
+use crate::quantify::reference::sampling::{Random, StratifiedSampler, seeded, summarise, true_shares, uniform_shares};
+use crate::quantify::reference::weights::relative;
 use crate::summary::{Shape, Total};
 
 /// Posterior adjustment is scored on this many samples, and this many scores of each.
@@ -46,7 +49,7 @@ pub struct Experiment {
 }
 
 #[derive(Clone, Debug, Serialize)]
-pub struct Sample {
+pub struct TestSample {
     pub truth: Vec<f64>,
     /// The mean absolute distance from the reference's shares.
     pub shift: f64,
@@ -55,7 +58,7 @@ pub struct Sample {
 
 /// One method's means over the samples.
 #[derive(Clone, Debug, Serialize)]
-pub struct Verdict {
+pub struct MethodScore {
     pub method: Method,
     #[serde(flatten)]
     pub errors: Errors,
@@ -66,14 +69,14 @@ pub struct Verdict {
 
 #[derive(Clone, Debug, Serialize)]
 pub struct Reliability {
-    pub raw: Vec<Point>,
-    pub calibrated: Vec<Point>,
+    pub raw: Vec<ReliabilityPoint>,
+    pub calibrated: Vec<ReliabilityPoint>,
 }
 
 #[derive(Clone, Debug, Serialize)]
 pub struct Evaluation {
-    pub methods: Vec<Verdict>,
-    pub samples: Vec<Sample>,
+    pub methods: Vec<MethodScore>,
+    pub samples: Vec<TestSample>,
     /// The scores as they are, and adjusted to each sample's estimate.
     pub before: Brier,
     pub after: Brier,
@@ -103,15 +106,15 @@ impl Experiment {
     pub fn run(&self, models: &Models, test: &Reference, positive: usize, tick: impl Fn() + Sync) -> Evaluation {
         let (shape, multilabel) = (Shape::new(self.task, test.classes()), self.task == Task::Multilabel);
         let version = &*models.versions().last().expect("there is a version").0;
-        let drawer = Drawer::new(self, test);
+        let sampler = ProtocolSampler::new(self, test);
         let raw_and_adjusted = |rows: &[usize], shares: &[f64]| {
             let raw: Vec<_> = rows.iter().map(|&row| test.scores(row)).collect();
             [raw.concat(), models.adjust(version, &raw, shares)]
         };
         let trial = |number: usize| {
-            let rows = drawer.draw(number, &mut seeded(self.seed.wrapping_mul(1 << 32).wrapping_add(number as u64)));
+            let rows = sampler.draw(number, &mut seeded(self.seed.wrapping_mul(1 << 32).wrapping_add(number as u64)));
             let summary = summarise(test, shape, Some(&rows).filter(|rows| !rows.is_empty())?);
-            let estimate = models.estimate(&[(version, &Total::of(shape, &summary))], &Circumstances::PLAIN);
+            let estimate = models.estimate(&[(version, &Total::of(shape, &summary))], &EstimateContext::WHOLE_STREAM);
             let briers = (number < ADJUSTED.0).then(|| {
                 let rows: Vec<usize> =
                     rows.iter().copied().step_by((rows.len() * test.classes()).div_ceil(ADJUSTED.1)).collect();
@@ -122,10 +125,10 @@ impl Experiment {
             tick();
             Some((true_shares(test, &rows), estimate, briers))
         };
-        let trials: Vec<_> = (0..drawer.samples()).into_par_iter().filter_map(trial).collect();
+        let trials: Vec<_> = (0..sampler.samples()).into_par_iter().filter_map(trial).collect();
 
         let usual = models.newest().shares();
-        let sample = |(truth, estimate, _): &(Vec<f64>, Estimate, _)| Sample {
+        let sample = |(truth, estimate, _): &(Vec<f64>, Estimate, _)| TestSample {
             shift: truth.iter().zip(&usual).map(|(a, b)| (a - b).abs()).sum::<f64>() / usual.len() as f64,
             truth: truth.clone(),
             estimates: estimate.methods.clone(),
@@ -144,7 +147,7 @@ impl Experiment {
                 .first()
                 .iter()
                 .flat_map(|first| first.1.methods.keys())
-                .map(|&method| self.verdict(method, &trials))
+                .map(|&method| self.score(method, &trials))
                 .collect(),
             samples: trials.iter().map(sample).collect(),
             before: briers(0),
@@ -154,7 +157,7 @@ impl Experiment {
         }
     }
 
-    fn verdict<T>(&self, method: Method, trials: &[(Vec<f64>, Estimate, T)]) -> Verdict {
+    fn score<T>(&self, method: Method, trials: &[(Vec<f64>, Estimate, T)]) -> MethodScore {
         let intervals = trials.iter().flat_map(|(truth, estimate, _)| {
             let stretched =
                 |(class, &share): (usize, &f64)| (share.min(estimate.lower[class]), share.max(estimate.upper[class]));
@@ -171,27 +174,29 @@ impl Experiment {
         let errors = trials
             .iter()
             .map(|(truth, estimate, _)| Errors::of(truth, &estimate.methods[&method], self.size, self.task));
-        Verdict { method, errors: Errors::mean(errors), coverage: covered / count, width: width / count }
+        MethodScore { method, errors: Errors::mean(errors), coverage: covered / count, width: width / count }
     }
 }
 
 /// Draws the samples of one protocol.
-struct Drawer<'a> {
+struct ProtocolSampler<'a> {
     experiment: &'a Experiment,
     classes: usize,
     /// One set of urns, or in a multi-label task one for each label.
-    urns: Vec<Urns>,
+    samplers: Vec<StratifiedSampler>,
     /// The rows in time order, for the natural protocol on enough unweighted rows with times.
     timeline: Option<Vec<usize>>,
 }
 
-impl<'a> Drawer<'a> {
+impl<'a> ProtocolSampler<'a> {
     fn new(experiment: &'a Experiment, test: &Reference) -> Self {
         let (all, natural) = (0..test.rows(), experiment.protocol == Protocol::Natural);
-        let urns = match experiment.task {
-            _ if natural => vec![Urns::new(test, all.clone(), 1, |_| 0)],
-            Task::Multilabel => (0..test.classes()).map(|label| Urns::by_label(test, all.clone(), label)).collect(),
-            _ => vec![Urns::by_class(test)],
+        let samplers = match experiment.task {
+            _ if natural => vec![StratifiedSampler::new(test, all.clone(), 1, |_| 0)],
+            Task::Multilabel => {
+                (0..test.classes()).map(|label| StratifiedSampler::by_label(test, all.clone(), label)).collect()
+            }
+            _ => vec![StratifiedSampler::by_class(test)],
         };
         let ordered = natural
             && test.rows() >= experiment.size
@@ -199,7 +204,7 @@ impl<'a> Drawer<'a> {
         Self {
             experiment,
             classes: test.classes(),
-            urns,
+            samplers,
             timeline: ordered.then(|| all.sorted_by_key(|&row| test.time(row)).collect()),
         }
     }
@@ -218,7 +223,7 @@ impl<'a> Drawer<'a> {
             Protocol::Natural => vec![1.0],
             Protocol::Artificial => uniform_shares(groups, random),
             Protocol::Grid if groups == 2 => {
-                let share = (number / self.urns.len() % 21) as f64 / 20.0;
+                let share = (number / self.samplers.len() % 21) as f64 / 20.0;
                 vec![1.0 - share, share]
             }
             Protocol::Grid => {
@@ -244,6 +249,6 @@ impl<'a> Drawer<'a> {
                 bell.iter().map(|height| height / bell.iter().sum::<f64>()).collect()
             }
         };
-        self.urns[number % self.urns.len()].draw(&shares, size, random)
+        self.samplers[number % self.samplers.len()].draw(&shares, size, random)
     }
 }

@@ -2,8 +2,8 @@
 
 use ndarray::{Array1, Array2};
 
-use super::labelled::Labelled;
 use crate::numeric::kernels::{lines, tops};
+use crate::quantify::reference::labelled::LabelledRows;
 use crate::summary::rank;
 
 /// Bins of about equal mass, counted so that rare classes get their own.
@@ -28,7 +28,7 @@ fn positions(raw: &Array2<f64>, calibrated: &Array2<f64>) -> Vec<f64> {
 }
 
 impl Bins {
-    pub fn fit(raw: &Labelled, calibrated: &Array2<f64>) -> Self {
+    pub fn fit(raw: &LabelledRows, calibrated: &Array2<f64>) -> Self {
         let (positions, within, total) = (positions(&raw.scores, calibrated), raw.within(), raw.weights.sum());
         let mut order: Vec<usize> = (0..raw.rows()).collect();
         order.sort_by(|&a, &b| positions[a].total_cmp(&positions[b]));

@@ -1,5 +1,7 @@
 //! The quantifiers of a monitor, one for each model version and label, and their pooled estimate.
 
+mod multilabel;
+
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
@@ -7,16 +9,6 @@ use itertools::{Itertools, izip};
 use ndarray::{Array1, Array2, array};
 use rayon::prelude::*;
 
-use super::adjust::Hits;
-use super::audit::{Sample, is_sound};
-use super::auto::Belief;
-use super::evidence::Evidence;
-use super::misreading::ClassProfiles;
-use super::multilabel::Regression;
-use super::quantifier::{Answer, Quantifier, check};
-use super::selection::SelectionTest;
-use super::stated::Stated;
-use super::vetting::vet;
 use crate::mistake;
 use crate::model::classes::Classes;
 use crate::model::mistake::Mistake;
@@ -25,6 +17,18 @@ use crate::model::reference::{Reference, short_hash};
 use crate::model::series::Series;
 use crate::model::settings::{Method, Monitor, Task};
 use crate::numeric::{Unsolved, deviate, finite};
+use crate::quantify::audit::{AuditSample, is_sound};
+use crate::quantify::checks::misreading::MisreadingTest;
+use crate::quantify::checks::selection::SelectionTest;
+use crate::quantify::checks::vetting::vet;
+use crate::quantify::correction::auto::IntervalEstimate;
+use crate::quantify::estimate::EstimateContext;
+use crate::quantify::estimate::evidence::Evidence;
+use crate::quantify::methods::adjust::ExpectedConfusion;
+use crate::quantify::models::multilabel::LabelRegression;
+use crate::quantify::quantifier::{MethodEstimates, Quantifier, check};
+use crate::quantify::reference::weights::FEW;
+use crate::quantify::verdicts::stated::StatedConfusion;
 use crate::summary::{AuditRow, Total};
 
 /// What is known of one model version.
@@ -33,9 +37,9 @@ pub struct Model {
     pub hash: Arc<str>,
     /// One, or in a multi-label task one for each label.
     pub quantifiers: Vec<Quantifier>,
-    regression: Option<Regression>,
+    regression: Option<LabelRegression>,
     selection: SelectionTest,
-    profiles: Option<ClassProfiles>,
+    misreading_test: Option<MisreadingTest>,
     /// Kept where its times can teach a seasonal baseline.
     pub history: Option<Reference>,
 }
@@ -63,7 +67,7 @@ impl Model {
         };
 
         let Some(reference) = reference else {
-            let stated = Stated::of(&monitor.knowledge, classes)?;
+            let stated = StatedConfusion::of(&monitor.knowledge, classes)?;
             let numbers = stated
                 .iter()
                 .flat_map(|stated| stated.rates.iter().chain(&stated.counts))
@@ -85,7 +89,7 @@ impl Model {
                 quantifiers,
                 regression: None,
                 selection: SelectionTest::default(),
-                profiles: None,
+                misreading_test: None,
                 history: None,
             });
         };
@@ -98,43 +102,30 @@ impl Model {
         };
         let unfit = |why: Unsolved| mistake!("the reference cannot be fitted, as {why}; check its scores and weights");
         let quantifiers: Vec<_> = (0..problems).into_par_iter().map(fit).collect::<Result<_, _>>().map_err(unfit)?;
-        let regression = if multilabel { Regression::fit(&reference, &quantifiers).map_err(unfit)? } else { None };
+        let regression = if multilabel { LabelRegression::fit(&reference, &quantifiers).map_err(unfit)? } else { None };
         Ok(Self {
             hash: reference.hash().into(),
             quantifiers,
             regression,
             selection: SelectionTest::fit(&reference, multilabel, &columns),
-            profiles: ClassProfiles::for_windows(&reference, multilabel),
+            misreading_test: MisreadingTest::for_windows(&reference, multilabel),
             history: monitor.alerting.season.map(|_| reference),
         })
     }
 }
 
-/// What bears on a window's estimate, other than its events.
-#[derive(Clone, Copy, Debug)]
-pub struct Circumstances<'a> {
-    pub series: &'a Series,
-    /// The variance that audit labels have shown the intervals to lack, for each class. May be empty.
-    pub excess: &'a [f64],
-}
-
-impl Circumstances<'_> {
-    /// The whole stream, with no audit labels before.
-    pub const PLAIN: Circumstances<'static> = Circumstances { series: &Series::All, excess: &[] };
-}
-
 /// One model version's part of an estimate. Every vector has one entry for each class or label.
-struct Part {
-    belief: Belief,
+struct VersionEstimate {
+    interval: IntervalEstimate,
     methods: BTreeMap<Method, Array1<f64>>,
     /// These two are `None` where the solvers failed.
     weights: Option<Array1<f64>>,
-    hits: Option<Hits>,
+    confusion: Option<ExpectedConfusion>,
     /// The variance of the mean grade, over that which the shares' own variances would give.
     grade_variance: f64,
     /// Whether the events could be of any class.
     is_unknown: bool,
-    own: f64,
+    variance_from_events: f64,
     flags: BTreeSet<Flag>,
     audited: u64,
 }
@@ -215,7 +206,7 @@ impl Models {
     /// Events of a version with no reference could be of any class, as far as the interval goes. For the
     /// estimate they are taken to be like the others, or where there are hardly any, read by the newest.
     /// Events for which the solvers fail count at their mean scores, and could be of any class too.
-    pub fn estimate(&self, totals: &[(&str, &Total)], circumstances: &Circumstances) -> Estimate {
+    pub fn estimate(&self, totals: &[(&str, &Total)], context: &EstimateContext) -> Estimate {
         let events = |known_only: bool| {
             totals
                 .iter()
@@ -228,51 +219,51 @@ impl Models {
         let used = totals
             .iter()
             .filter_map(|(version, total)| Some((self.of(version).or(read_all.then(|| self.newest()))?, total)));
-        let parts: Vec<(f64, Part)> = used
+        let parts: Vec<(f64, VersionEstimate)> = used
             .map(|(model, total)| {
                 (
                     total.events() as f64 / if read_all { all } else { known },
-                    self.part(model, total, circumstances.series).unwrap_or_else(|_| self.unsolved_part(model, total)),
+                    self.part(model, total, context.series).unwrap_or_else(|_| self.unsolved_part(model, total)),
                 )
             })
             .collect();
-        let pool = |of: &dyn Fn(&Part) -> &Array1<f64>| {
+        let pool = |of: &dyn Fn(&VersionEstimate) -> &Array1<f64>| {
             parts.iter().map(|(share, part)| of(part) * *share).reduce(|a, b| a + b).unwrap_or_default()
         };
 
         // References often share their rows, so their errors are pooled as if they were one.
         let spread = parts
             .iter()
-            .map(|(share, part)| part.belief.variance.sqrt() * *share)
+            .map(|(share, part)| part.interval.variance.sqrt() * *share)
             .reduce(|a, b| a + b)
             .unwrap_or_default();
-        let mut belief = Belief {
-            shares: pool(&|p| &p.belief.shares),
+        let mut interval = IntervalEstimate {
+            shares: pool(&|p| &p.interval.shares),
             variance: spread.pow2(),
-            lower: pool(&|p| &p.belief.lower),
-            upper: pool(&|p| &p.belief.upper),
+            lower: pool(&|p| &p.interval.lower),
+            upper: pool(&|p| &p.interval.upper),
         };
         let (audited, mut flags) = (parts.iter().map(|(_, part)| part.audited).sum(), BTreeSet::new());
-        if audited == 0 && circumstances.excess.len() == belief.shares.len() && finite(circumstances.excess).is_ok() {
-            belief.widen(&circumstances.excess.to_vec().into(), self.deviate);
+        if audited == 0 && context.excess.len() == interval.shares.len() && finite(context.excess).is_ok() {
+            interval.widen(&context.excess.to_vec().into(), self.deviate);
         }
         flags.extend(
-            parts
-                .iter()
-                .flat_map(|(_, part)| &part.flags)
-                .filter(|&&flag| flag != Flag::FewEvents || all < super::quantifier::FEW),
+            parts.iter().flat_map(|(_, part)| &part.flags).filter(|&&flag| flag != Flag::FewEvents || all < FEW),
         );
         if known < all {
             flags.insert(Flag::UnknownVersion);
-            belief.stretch(&(&belief.lower * (known / all)), &(&belief.upper * (known / all) + (1.0 - known / all)));
+            interval.extend_to(
+                &(&interval.lower * (known / all)),
+                &(&interval.upper * (known / all) + (1.0 - known / all)),
+            );
         }
 
         let mut methods: BTreeMap<_, _> =
             parts[0].1.methods.keys().map(|method| (*method, pool(&|part| &part.methods[method]))).collect();
-        methods.insert(Method::Auto, belief.shares.clone());
+        methods.insert(Method::Auto, interval.shares.clone());
         // Another method's interval is `auto`'s, stretched to hold it: its own noise says nothing of its bias.
         let headline = &methods[&self.method];
-        belief.stretch(headline, headline);
+        interval.extend_to(headline, headline);
         let largest = &parts.iter().max_by(|a, b| a.0.total_cmp(&b.0)).expect("there is a part").1;
         let unknown: f64 = parts.iter().filter(|(_, part)| part.is_unknown).map(|(share, _)| share).sum();
         let unknown = 1.0 - (1.0 - unknown) * known / all;
@@ -280,13 +271,13 @@ impl Models {
             mean: self
                 .grades
                 .as_ref()
-                .map(|grades| self.mean_grade(grades, headline, &belief, largest.grade_variance, unknown)),
+                .map(|grades| self.mean_grade(grades, headline, &interval, largest.grade_variance, unknown)),
             prevalence: headline.to_vec(),
-            lower: belief.lower.to_vec(),
-            upper: belief.upper.to_vec(),
+            lower: interval.lower.to_vec(),
+            upper: interval.upper.to_vec(),
             weights: largest.weights.as_ref().map(|weights| weights.to_vec()),
             quality: self.quality(&parts),
-            from_events: largest.own,
+            from_events: largest.variance_from_events,
             methods: methods.into_iter().map(|(method, shares)| (method, shares.to_vec())).collect(),
             flags,
             audited,
@@ -294,19 +285,19 @@ impl Models {
     }
 
     /// The classifier's quality over the parts, each with its share of the events.
-    fn quality(&self, parts: &[(f64, Part)]) -> Option<Quality> {
-        let none = Array1::zeros(parts[0].1.belief.shares.len());
-        let mut hits = Hits { right: none.clone(), decided: none.clone(), present: none };
+    fn quality(&self, parts: &[(f64, VersionEstimate)]) -> Option<Quality> {
+        let none = Array1::zeros(parts[0].1.interval.shares.len());
+        let mut confusion = ExpectedConfusion { right: none.clone(), decided: none.clone(), present: none };
         for (share, part) in parts {
-            let own = part.hits.as_ref()?;
-            hits.right.scaled_add(*share, &own.right);
-            hits.decided.scaled_add(*share, &own.decided);
-            hits.present.scaled_add(*share, &own.present);
+            let own = part.confusion.as_ref()?;
+            confusion.right.scaled_add(*share, &own.right);
+            confusion.decided.scaled_add(*share, &own.decided);
+            confusion.present.scaled_add(*share, &own.present);
         }
-        let mut quality = hits.quality();
+        let mut quality = confusion.quality();
         if self.multilabel {
             // The share of all label decisions that are right.
-            quality.accuracy = (1.0 - &hits.decided - &hits.present + &hits.right * 2.0).mean()?;
+            quality.accuracy = (1.0 - &confusion.decided - &confusion.present + &confusion.right * 2.0).mean()?;
         }
         Some(quality)
     }
@@ -315,24 +306,24 @@ impl Models {
         &self,
         grades: &Array1<f64>,
         headline: &Array1<f64>,
-        belief: &Belief,
+        interval: &IntervalEstimate,
         variance_ratio: f64,
         unknown: f64,
     ) -> Bounded {
         let (least, most) =
             grades.fold((f64::MAX, f64::MIN), |(least, most), &grade| (grade.min(least), grade.max(most)));
-        let (value, auto) = (grades.dot(headline), grades.dot(&belief.shares));
-        let half = self.deviate * (variance_ratio * belief.variance.sum()).sqrt();
+        let (value, auto) = (grades.dot(headline), grades.dot(&interval.shares));
+        let half = self.deviate * (variance_ratio * interval.variance.sum()).sqrt();
         let (lower, upper) = (auto - half - unknown * (auto - least), auto + half + unknown * (most - auto));
         Bounded { value, lower: lower.max(least).min(value), upper: upper.min(most).max(value) }
     }
 
-    fn part(&self, model: &Model, total: &Total, series: &Series) -> Result<Part, Unsolved> {
+    fn part(&self, model: &Model, total: &Total, series: &Series) -> Result<VersionEstimate, Unsolved> {
         let observations = total.observe();
         let mut audits = total.audits();
         audits.retain(|row| is_sound(row));
         let quantifiers: Vec<_> = model.quantifiers.iter().map(|quantifier| quantifier.of(series)).collect();
-        let mut answers: Vec<Answer> = quantifiers
+        let mut answers: Vec<MethodEstimates> = quantifiers
             .iter()
             .zip(&observations)
             .map(|(quantifier, each)| quantifier.answer(each, series))
@@ -340,24 +331,28 @@ impl Models {
         let mut flags: BTreeSet<Flag> = answers.iter().flat_map(|answer| answer.flags.iter().copied()).collect();
 
         if let Some(regression) = &model.regression {
-            let mut belief = self.belief(&answers);
-            regression.apply(&mut belief, &total.means().into(), total.events() as f64, self.deviate);
+            let mut interval = self.interval(&answers);
+            regression.apply(&mut interval, &total.means().into(), total.events() as f64, self.deviate);
             for (label, (answer, quantifier)) in answers.iter_mut().zip(&quantifiers).enumerate() {
                 let pair = |of: &Array1<f64>, other: &Array1<f64>| array![1.0 - other[label], of[label]];
                 let (shares, variance) =
-                    (pair(&belief.shares, &belief.shares), Array1::from_elem(2, belief.variance[label]));
+                    (pair(&interval.shares, &interval.shares), Array1::from_elem(2, interval.variance[label]));
                 answer.weights = quantifier.weights(&shares);
-                answer.belief = Belief {
+                answer.interval = IntervalEstimate {
                     shares,
                     variance,
-                    lower: pair(&belief.lower, &belief.upper),
-                    upper: pair(&belief.upper, &belief.lower),
+                    lower: pair(&interval.lower, &interval.upper),
+                    upper: pair(&interval.upper, &interval.lower),
                 };
             }
         }
 
         let tries_other_orders = *series == Series::All && flags.contains(&Flag::PoorFit);
-        if model.profiles.as_ref().is_some_and(|profiles| profiles.look_misread(&observations[0], tries_other_orders)) {
+        if model
+            .misreading_test
+            .as_ref()
+            .is_some_and(|misreading_test| misreading_test.look_misread(&observations[0], tries_other_orders))
+        {
             flags.insert(Flag::Misread);
         }
 
@@ -366,32 +361,32 @@ impl Models {
         if is_biased {
             flags.insert(Flag::BiasedReference);
             for answer in &mut answers {
-                answer.belief.allow_unknown(1.0, self.deviate);
+                answer.interval.allow_unknown(1.0, self.deviate);
             }
         }
 
         let mut audited = audits.len() as u64;
         if audited > 0 {
             let samples: Vec<_> =
-                (0..answers.len()).map(|label| Sample::of(&audits, self.multilabel.then_some(label))).collect();
+                (0..answers.len()).map(|label| AuditSample::of(&audits, self.multilabel.then_some(label))).collect();
             if samples.iter().zip(&observations).any(|(sample, each)| sample.is_biased(&each.decided, &each.means)) {
                 flags.insert(Flag::BiasedAudit);
                 audited = 0;
             } else {
                 for (label, answer) in answers.iter_mut().enumerate() {
-                    answer.belief =
+                    answer.interval =
                         samples[label].revise(answer, quantifiers[label], &observations[label], self.deviate)?;
-                    answer.weights = quantifiers[label].weights(&answer.belief.shares);
+                    answer.weights = quantifiers[label].weights(&answer.interval.shares);
                 }
             }
         }
 
-        let gather = |of: &dyn Fn(&Answer) -> &Array1<f64>| self.gather(answers.iter().map(of));
+        let gather = |of: &dyn Fn(&MethodEstimates) -> &Array1<f64>| self.gather(answers.iter().map(of));
         let covariance = &answers[0].covariance;
-        let belief = self.belief(&answers);
-        finite([&belief.shares, &belief.variance, &belief.lower, &belief.upper].into_iter().flatten())?;
-        Ok(Part {
-            belief,
+        let interval = self.interval(&answers);
+        finite([&interval.shares, &interval.variance, &interval.lower, &interval.upper].into_iter().flatten())?;
+        Ok(VersionEstimate {
+            interval,
             methods: answers[0]
                 .methods
                 .keys()
@@ -403,24 +398,25 @@ impl Models {
             } else {
                 answers[0].weights.clone()
             }),
-            hits: Some(Hits {
-                right: gather(&|a| &a.hits.right),
-                decided: gather(&|a| &a.hits.decided),
-                present: gather(&|a| &a.hits.present),
+            confusion: Some(ExpectedConfusion {
+                right: gather(&|a| &a.confusion.right),
+                decided: gather(&|a| &a.confusion.decided),
+                present: gather(&|a| &a.confusion.present),
             }),
             grade_variance: self
                 .grades
                 .as_ref()
                 .map_or(0.0, |grades| grades.dot(&covariance.dot(grades)).max(0.0) / (covariance.diag().sum() + 1e-30)),
             is_unknown: is_biased && audited == 0,
-            own: answers.iter().map(|answer| answer.own).sum::<f64>() / answers.len() as f64,
+            variance_from_events: answers.iter().map(|answer| answer.variance_from_events).sum::<f64>()
+                / answers.len() as f64,
             flags,
             audited,
         })
     }
 
     /// What is known without a solver: the exact counts and mean scores, and nothing of the truth.
-    fn unsolved_part(&self, model: &Model, total: &Total) -> Part {
+    fn unsolved_part(&self, model: &Model, total: &Total) -> VersionEstimate {
         let observations = total.observe();
         let decided = self.gather(observations.iter().map(|each| &each.decided));
         // A score that was no number spoils the sums, but not the counts.
@@ -430,16 +426,16 @@ impl Models {
         let methods = model.quantifiers[0].methods().into_iter();
         let mut methods: BTreeMap<_, _> = methods.map(|method| (method, shares.clone())).collect();
         methods.insert(Method::Cc, decided);
-        let mut belief = Belief::normal(shares, Array1::zeros(methods[&Method::Cc].len()), self.deviate);
-        belief.allow_unknown(1.0, self.deviate);
-        Part {
-            belief,
+        let mut interval = IntervalEstimate::normal(shares, Array1::zeros(methods[&Method::Cc].len()), self.deviate);
+        interval.allow_unknown(1.0, self.deviate);
+        VersionEstimate {
+            interval,
             methods,
             weights: None,
-            hits: None,
+            confusion: None,
             grade_variance: 0.0,
             is_unknown: true,
-            own: 0.0,
+            variance_from_events: 0.0,
             flags: BTreeSet::from([Flag::NotConverged]),
             audited: 0,
         }
@@ -454,9 +450,10 @@ impl Models {
         }
     }
 
-    fn belief(&self, answers: &[Answer]) -> Belief {
-        let gather = |of: fn(&Belief) -> &Array1<f64>| self.gather(answers.iter().map(|answer| of(&answer.belief)));
-        Belief {
+    fn interval(&self, answers: &[MethodEstimates]) -> IntervalEstimate {
+        let gather =
+            |of: fn(&IntervalEstimate) -> &Array1<f64>| self.gather(answers.iter().map(|answer| of(&answer.interval)));
+        IntervalEstimate {
             shares: gather(|b| &b.shares),
             variance: gather(|b| &b.variance),
             lower: gather(|b| &b.lower),
@@ -500,7 +497,7 @@ impl Models {
     /// Runs the estimator on labelled events of known versions. Returns its error, and the variance that
     /// its intervals must lack if the error is more than two of their standard errors. Both are empty if
     /// the solvers fail.
-    pub(super) fn trial(&self, rows: &[&(Arc<str>, AuditRow)]) -> (Vec<f64>, Vec<f64>) {
+    pub(in crate::quantify) fn trial(&self, rows: &[&(Arc<str>, AuditRow)]) -> (Vec<f64>, Vec<f64>) {
         let by_version = rows
             .iter()
             .map(|(version, row)| (&**version, row))
@@ -510,7 +507,7 @@ impl Models {
         let trials = by_version.map(|(version, own)| {
             let each = self.of(version)?.quantifiers.iter().enumerate();
             let trials: Vec<_> = each
-                .map(|(label, quantifier)| Sample::of(&own, self.multilabel.then_some(label)).trial(quantifier))
+                .map(|(label, quantifier)| AuditSample::of(&own, self.multilabel.then_some(label)).trial(quantifier))
                 .collect::<Result<_, _>>()
                 .ok()?;
             let share = own.len() as f64 / rows.len() as f64;

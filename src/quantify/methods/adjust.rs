@@ -13,13 +13,13 @@ pub fn adjusted(rows: &Array2<f64>, weights: &Array1<f64>) -> Array2<f64> {
 
 /// The diagonal and margins of the expected confusion matrix, as shares of the events.
 #[derive(Clone, Debug)]
-pub struct Hits {
+pub struct ExpectedConfusion {
     pub right: Array1<f64>,
     pub decided: Array1<f64>,
     pub present: Array1<f64>,
 }
 
-impl Hits {
+impl ExpectedConfusion {
     /// An adjusted posterior is the chance that a decision for its class was right.
     pub fn expected(observation: &Observation, calibrated: &Array2<f64>, weights: &Array1<f64>) -> Self {
         let scale = &observation.weights / mix(calibrated, weights.view()) / observation.events;

@@ -4,8 +4,8 @@ use rand::{RngExt, SeedableRng};
 use rand_distr::weighted::WeightedAliasIndex;
 use rand_distr::{Distribution, Exp1};
 
-use super::labelled::relative;
 use crate::model::reference::Reference;
+use crate::quantify::reference::weights::relative;
 use crate::summary::{Shape, Summary, origin};
 
 /// A generator whose sequence is the same on every platform.
@@ -24,9 +24,9 @@ pub fn uniform_shares(classes: usize, random: &mut Random) -> Vec<f64> {
 
 /// Rows of a reference in groups, each drawn from with replacement and in proportion to its weights.
 #[derive(Debug)]
-pub struct Urns(Vec<Option<(Vec<usize>, WeightedAliasIndex<f64>)>>);
+pub struct StratifiedSampler(Vec<Option<(Vec<usize>, WeightedAliasIndex<f64>)>>);
 
-impl Urns {
+impl StratifiedSampler {
     /// `group` says which of the `groups` each of the rows is in.
     pub fn new(
         reference: &Reference,

@@ -6,23 +6,22 @@
 
 use ndarray::{Array1, Array2, Axis};
 
-use super::bins::Bins;
-use super::labelled::{Labelled, kish};
-use super::sld::{Likeliest, Likelihood};
-use super::unmix::{Statistic, loads};
 use crate::numeric::Unsolved;
 use crate::numeric::kernels::{gram, mix, weigh};
 use crate::numeric::linear::{Cholesky, outer};
 use crate::numeric::simplex::minimise;
+use crate::quantify::correction::bins::Bins;
+use crate::quantify::methods::gls::{Statistic, noise_weights};
+use crate::quantify::methods::sld::{Likelihood, SldSolution};
+use crate::quantify::reference::labelled::LabelledRows;
+use crate::quantify::reference::weights::{EXACT, kish};
 
 /// The calibrated model of a class counts for this many of its labelled rows.
 const MODEL_ROWS: f64 = 200.0;
-/// Stands for a count that has no sampling error.
-pub const EXACT: f64 = 1e12;
 
 /// Calibrated rows of a window.
 #[derive(Clone, Debug)]
-pub struct Window<'a> {
+pub struct CalibratedWindow<'a> {
     pub rows: Array2<f64>,
     pub weights: &'a Array1<f64>,
     /// The fit test's bin of each row.
@@ -34,26 +33,26 @@ pub struct Window<'a> {
 pub struct Correction {
     pub events: f64,
     /// The mean calibrated posterior: the best answer if the class mix has not moved.
-    pub plain: Array1<f64>,
-    pub likeliest: Likeliest,
+    pub uncorrected: Array1<f64>,
+    pub sld: SldSolution,
     pub corrected: Array1<f64>,
     /// Of `corrected`.
     pub covariance: Array2<f64>,
     /// The part of that covariance which more events would remove.
-    pub own: f64,
+    pub variance_from_events: f64,
     /// Chi-square per degree of freedom, beyond chance, that no class mix explains.
     pub misfit: f64,
     /// 1/events + 1/reference rows, which turns a chi-square into a distance.
     pub resolution: f64,
     /// Chi-square per degree of freedom of "the class mix is still the reference's".
-    pub moved: f64,
+    pub shift_statistic: f64,
 }
 
 /// The calibrated reference.
 #[derive(Clone, Debug)]
 pub struct Corrector {
     /// Weights sum to `size`.
-    rows: Labelled,
+    rows: LabelledRows,
     within: Array1<f64>,
     row_bins: Vec<usize>,
     pub bins: Bins,
@@ -75,7 +74,7 @@ impl Corrector {
     /// `counts` are the effective rows of each class. Where the scores are not `trusted` as posteriors,
     /// only labelled rows describe a class.
     pub fn new(
-        raw: Labelled,
+        raw: LabelledRows,
         counts: Array1<f64>,
         calibrate: impl Fn(&Array2<f64>) -> Array2<f64>,
         trusted: bool,
@@ -88,9 +87,9 @@ impl Corrector {
         drop(posteriors);
         let prior_size = size * weights.dot(&spread) / weights.pow2().dot(&spread);
 
-        let raw = Labelled { weights, ..raw }.binned();
+        let raw = LabelledRows { weights, ..raw }.binned();
         let rows =
-            Labelled { scores: calibrate(&raw.scores), labels: raw.labels.clone(), weights: raw.weights.clone() };
+            LabelledRows { scores: calibrate(&raw.scores), labels: raw.labels.clone(), weights: raw.weights.clone() };
         let bins = Bins::fit(&raw, &rows.scores);
         let (row_bins, within) = (bins.of(&raw.scores, &rows.scores), rows.within());
         let mut histograms = Array2::zeros((rows.classes(), bins.count()));
@@ -105,7 +104,7 @@ impl Corrector {
     pub fn without_rows(prior: Array1<f64>) -> Self {
         let classes = prior.len();
         Self {
-            rows: Labelled { scores: Array2::zeros((classes, 0)), labels: Vec::new(), weights: Array1::zeros(0) },
+            rows: LabelledRows { scores: Array2::zeros((classes, 0)), labels: Vec::new(), weights: Array1::zeros(0) },
             within: Array1::zeros(0),
             row_bins: Vec::new(),
             bins: Bins::default(),
@@ -119,29 +118,33 @@ impl Corrector {
         }
     }
 
-    pub fn correct(&self, window: &Window) -> Result<Correction, Unsolved> {
+    pub fn correct(&self, window: &CalibratedWindow) -> Result<Correction, Unsolved> {
         let (events, classes) = (window.weights.sum(), self.prior.len() as f64);
         let resolution = 1.0 / events + if self.size > 0.0 { 1.0 / self.size } else { 0.0 };
-        let likeliest =
+        let sld =
             Likelihood { rows: &window.rows, weights: window.weights, prior: &self.prior }.maximise(None).checked()?;
-        let blend = Blend::new(self, window, &likeliest.shares);
+        let distributions = ClassDistributions::new(self, window, &sld.shares);
 
         // Posteriors moved to the answer are the most informative statistic. The pivot stays a noise's
         // width off the boundary, where they would say nothing of a class.
-        let pivot = (&likeliest.shares + 2.0 * resolution.sqrt() / classes) / &self.prior;
-        let loads = loads(&likeliest.shares, events, &self.counts);
-        let (means, second, observed) = blend.moments(&pivot, &loads);
-        let (corrected, covariance) =
-            Statistic { means: &means, observed: &observed }.unmix(second, &loads, &likeliest.shares, &self.counts)?;
+        let pivot = (&sld.shares + 2.0 * resolution.sqrt() / classes) / &self.prior;
+        let noise_weights = noise_weights(&sld.shares, events, &self.counts);
+        let (means, second, observed) = distributions.moments(&pivot, &noise_weights);
+        let (corrected, covariance) = Statistic { means: &means, observed: &observed }.unmix(
+            second,
+            &noise_weights,
+            &sld.shares,
+            &self.counts,
+        )?;
 
-        let plain = weigh(&window.rows, window.weights) / events;
+        let uncorrected = weigh(&window.rows, window.weights) / events;
         Ok(Correction {
             events,
-            own: 1.0 / (1.0 + events * (likeliest.shares.pow2() / &self.counts).sum()),
-            misfit: self.misfit(window, &blend, &corrected)?,
-            moved: self.moved(window, &plain)?,
-            plain,
-            likeliest,
+            variance_from_events: 1.0 / (1.0 + events * (sld.shares.pow2() / &self.counts).sum()),
+            misfit: self.misfit(window, &distributions, &corrected)?,
+            shift_statistic: self.shift_statistic(window, &uncorrected)?,
+            uncorrected,
+            sld,
             corrected,
             covariance,
             resolution,
@@ -149,11 +152,16 @@ impl Corrector {
     }
 
     /// The window's histogram against the best mix of the classes' histograms.
-    fn misfit(&self, window: &Window, blend: &Blend, shares: &Array1<f64>) -> Result<f64, Unsolved> {
+    fn misfit(
+        &self,
+        window: &CalibratedWindow,
+        distributions: &ClassDistributions,
+        shares: &Array1<f64>,
+    ) -> Result<f64, Unsolved> {
         if self.bins.count() <= shares.len() {
             return Ok(0.0);
         }
-        let (events, model) = (window.weights.sum(), blend.histograms());
+        let (events, model) = (window.weights.sum(), distributions.histograms());
         let seen = self.bins.histogram(&window.bins, window.weights) / events;
         let variance = ((mix(&model, shares.view()) + &seen) / 2.0 + 1e-6) / events
             + mix(&model, (shares.pow2() / &self.counts).view());
@@ -165,13 +173,15 @@ impl Corrector {
     }
 
     /// A two-sample test of the mean posterior, in all classes at once or in any one.
-    fn moved(&self, window: &Window, plain: &Array1<f64>) -> Result<f64, Unsolved> {
-        let (events, classes) = (window.weights.sum(), plain.len() as f64);
-        let (mean, change) = ((plain * events + &self.prior * self.size) / (events + self.size), plain - &self.prior);
+    fn shift_statistic(&self, window: &CalibratedWindow, uncorrected: &Array1<f64>) -> Result<f64, Unsolved> {
+        let (events, classes) = (window.weights.sum(), uncorrected.len() as f64);
+        let (mean, change) =
+            ((uncorrected * events + &self.prior * self.size) / (events + self.size), uncorrected - &self.prior);
         let pooled = (&self.second + &gram(&window.rows, window.weights)) / (events + self.size)
             - outer(mean.view(), mean.view());
         // Posteriors sum to 1. The constant fills that direction, in which there is no change to test.
-        let chance = (&pooled + &(Array2::<f64>::eye(plain.len()) * 1e-12)) * (1.0 / events + 1.0 / self.prior_size);
+        let chance =
+            (&pooled + &(Array2::<f64>::eye(uncorrected.len()) * 1e-12)) * (1.0 / events + 1.0 / self.prior_size);
         let together = change.dot(&Cholesky::new(&(&chance + chance.diag().sum()))?.solve(&change)?) / (classes - 1.0);
         let alone = (change.pow2() / chance.diag()).fold(0.0, |top: f64, &x| top.max(x)) / (4.0 * classes.ln());
         Ok(together.max(alone))
@@ -184,11 +194,12 @@ impl Corrector {
     }
 
     /// Pairs of classes whose mean posteriors differ by little, and by no more than chance.
-    pub fn twins(&self) -> Vec<(usize, usize)> {
+    pub fn indistinguishable(&self) -> Vec<(usize, usize)> {
         let classes = self.prior.len();
         let (weights, rows) = (Array1::zeros(0), Array2::zeros((classes, 0)));
-        let empty = Window { rows, weights: &weights, bins: Vec::new() };
-        let (means, ..) = Blend::new(self, &empty, &self.prior).moments(&self.prior.recip(), &Array1::zeros(classes));
+        let empty = CalibratedWindow { rows, weights: &weights, bins: Vec::new() };
+        let (means, ..) =
+            ClassDistributions::new(self, &empty, &self.prior).moments(&self.prior.recip(), &Array1::zeros(classes));
         let pairs = (0..classes).flat_map(|i| (0..i).map(move |j| (j, i)));
         let alike = |&(i, j): &(usize, usize)| {
             let (right, wrong) = (means[[i, i]] + means[[j, j]], means[[i, j]] + means[[j, i]]);
@@ -202,7 +213,7 @@ impl Corrector {
 ///
 /// Row `i` has the mass `gain[c] · reach[i] · posterior[c]` in class `c`, and a labelled row has
 /// `labelled[c] · within[i]` more in its own.
-struct Blend<'a> {
+struct ClassDistributions<'a> {
     corrector: &'a Corrector,
     /// The reference's rows, their bins and their reach; then the window's.
     parts: [(&'a Array2<f64>, &'a [usize], Array1<f64>); 2],
@@ -210,8 +221,8 @@ struct Blend<'a> {
     gain: Array1<f64>,
 }
 
-impl<'a> Blend<'a> {
-    fn new(corrector: &'a Corrector, window: &'a Window, shares: &Array1<f64>) -> Self {
+impl<'a> ClassDistributions<'a> {
+    fn new(corrector: &'a Corrector, window: &'a CalibratedWindow, shares: &Array1<f64>) -> Self {
         let pooled = shares * window.weights.sum() / &corrector.prior + corrector.size + 1e-9;
         let part = |rows: &'a Array2<f64>, bins: &'a [usize], weights: &Array1<f64>| {
             (rows, bins, weights / mix(rows, pooled.view()))
@@ -225,7 +236,7 @@ impl<'a> Blend<'a> {
     }
 
     /// For the posteriors re-weighted by `pivot`: each class's mean, Σ load꜀ · E꜀[xxᵀ], and the window's mean.
-    fn moments(&self, pivot: &Array1<f64>, loads: &Array1<f64>) -> (Array2<f64>, Array2<f64>, Array1<f64>) {
+    fn moments(&self, pivot: &Array1<f64>, noise_weights: &Array1<f64>) -> (Array2<f64>, Array2<f64>, Array1<f64>) {
         let Corrector { rows: reference, within, labelled, .. } = self.corrector;
         let [(_, _, reference_reach), (window, _, window_reach)] = &self.parts;
         let scales = [&reference.scores, *window].map(|rows| mix(rows, pivot.view()).recip());
@@ -235,7 +246,7 @@ impl<'a> Blend<'a> {
         let means = (implied * &self.gain + reference.class_sums(&(within * &scales[0])) * labelled)
             * pivot.view().insert_axis(Axis(1));
 
-        let (implied_loads, labelled_loads) = (&self.gain * loads, labelled * loads);
+        let (implied_loads, labelled_loads) = (&self.gain * noise_weights, labelled * noise_weights);
         let mut mass = mix(&reference.scores, implied_loads.view()) * reference_reach;
         mass.iter_mut()
             .zip(within)

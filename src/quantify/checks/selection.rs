@@ -15,17 +15,17 @@ use ndarray::ArrayView1;
 use rayon::prelude::*;
 use statrs::distribution::{Binomial, DiscreteCDF};
 
-use super::drift::Strata;
-use super::labelled::kish;
-use super::quantifier::FEW;
 use crate::model::reference::Reference;
 use crate::model::series::Series;
 use crate::numeric::wilson_bound;
+use crate::quantify::correction::drift::Strata;
+use crate::quantify::reference::weights::FEW;
+use crate::quantify::reference::weights::kish;
 use crate::summary::{Observation, rank};
 
 /// What shows selection: how many times too few high scores the events have, how many times too low their mean
 /// score is, and how far their share under the middle of the low scores may be from the reference's.
-struct Sign {
+struct SelectionSign {
     shortfall: f64,
     lower_mean: f64,
     tilt: f64,
@@ -33,8 +33,10 @@ struct Sign {
 
 /// A cut with even sampling under it, and a chance of being drawn that rises with the score. The figures were
 /// fitted on references drawn from GoEmotions scores in six such ways, against twelve drifting streams.
-const SIGNS: [Sign; 2] =
-    [Sign { shortfall: 1.5, lower_mean: 1.25, tilt: 0.1 }, Sign { shortfall: 2.0, lower_mean: 2.0, tilt: 0.25 }];
+const SIGNS: [SelectionSign; 2] = [
+    SelectionSign { shortfall: 1.5, lower_mean: 1.25, tilt: 0.1 },
+    SelectionSign { shortfall: 2.0, lower_mean: 2.0, tilt: 0.25 },
+];
 /// Of two classes, a shortfall counts if it has less than this chance even at the lowered bound.
 const CHANCE: f64 = 3e-3;
 /// The normal deviate of a one-sided 95 % bound on a share of the reference's rows.
@@ -105,7 +107,7 @@ fn fit_problem(reference: &Reference, strata: &Strata, mut subgroups: Vec<Vec<us
     let mut fitted: BTreeMap<Series, Vec<Cuts>> = BTreeMap::new();
     for class in 0..reference.classes() {
         let heights = |rows: &Vec<usize>| {
-            Heights::of(rows.iter().map(|&row| (height(reference.scores(row).into(), class), 1.0)).collect())
+            EmpiricalCdf::of(rows.iter().map(|&row| (height(reference.scores(row).into(), class), 1.0)).collect())
         };
         let mean =
             |rows: &Vec<usize>| rows.iter().map(|&row| reference.scores(row)[class]).sum::<f64>() / rows.len() as f64;
@@ -150,12 +152,12 @@ fn height(scores: ArrayView1<f64>, class: usize) -> f32 {
 }
 
 /// The empirical distribution of some rows' heights.
-struct Heights {
+struct EmpiricalCdf {
     /// Each row's height in rising order, with the weight of the rows up to and including it.
     cumulative: Vec<(f32, f64)>,
 }
 
-impl Heights {
+impl EmpiricalCdf {
     fn of(mut weighted: Vec<(f32, f64)>) -> Self {
         weighted.sort_unstable_by(|a, b| a.0.total_cmp(&b.0));
         let mut total = 0.0;
@@ -204,10 +206,10 @@ struct Cuts {
     cuts: Vec<Cut>,
 }
 
-fn fit_cuts(class: usize, by_class: &[Heights], subgroups: &[Heights]) -> Vec<Cut> {
+fn fit_cuts(class: usize, by_class: &[EmpiricalCdf], subgroups: &[EmpiricalCdf]) -> Vec<Cut> {
     let other_classes = by_class.iter().enumerate().filter(|(other, _)| *other != class);
     let others = other_classes.flat_map(|(_, heights)| &heights.cumulative).map(|row| (row.0, 1.0));
-    let others = Heights::of(others.collect());
+    let others = EmpiricalCdf::of(others.collect());
     let sorted = &others.cumulative;
     let Some(lowest) = sorted.first() else { return Vec::new() };
 
@@ -241,7 +243,7 @@ impl Cuts {
         let rows = observation.weights.len();
         let step = rows.div_ceil(WINDOW_ROWS);
         let weighted = |row: usize| (height(observation.scores.column(row), self.class), observation.weights[row]);
-        let events = Heights::of((0..rows).step_by(step).map(weighted).collect());
+        let events = EmpiricalCdf::of((0..rows).step_by(step).map(weighted).collect());
         // A sample says no more than its rows do.
         let is_sample = observation.sampled || step > 1;
         let trials = if is_sample { events.cumulative.len() as f64 } else { observation.events };
@@ -250,7 +252,7 @@ impl Cuts {
 }
 
 impl Cut {
-    fn shows(&self, sign: &Sign, events: &Heights, trials: f64, chance: f64) -> bool {
+    fn shows(&self, sign: &SelectionSign, events: &EmpiricalCdf, trials: f64, chance: f64) -> bool {
         let above = 1.0 - events.under(self.height) / events.total();
         let bound = self.least_above / sign.shortfall;
         if above >= bound || !self.matches_under(events, trials * (1.0 - above), sign.tilt) {
@@ -261,7 +263,7 @@ impl Cut {
     }
 
     /// Whether the events under the cut lie as the reference's rows do, within `tilt` or two standard errors.
-    fn matches_under(&self, events: &Heights, low_trials: f64, tilt: f64) -> bool {
+    fn matches_under(&self, events: &EmpiricalCdf, low_trials: f64, tilt: f64) -> bool {
         if self.low_rows == 0.0 {
             return true;
         }

@@ -3,17 +3,17 @@
 use itertools::Itertools;
 use ndarray::{Array1, Array2, Axis};
 
-use super::correction::EXACT;
-use super::labelled::Labelled;
-use super::verdicts::rows_of;
 use crate::mistake;
 use crate::model::classes::{Classes, PerClass, loose};
 use crate::model::mistake::Mistake;
 use crate::model::settings::Knowledge;
+use crate::quantify::reference::labelled::LabelledRows;
+use crate::quantify::reference::weights::EXACT;
+use crate::quantify::verdicts::outcomes::rows_of;
 
 /// A confusion matrix.
 #[derive(Clone, Debug)]
-pub struct Stated {
+pub struct StatedConfusion {
     /// Column `c` is how often each class is decided when `c` is true. A last line beyond the classes is
     /// how often no class is.
     pub rates: Array2<f64>,
@@ -21,7 +21,7 @@ pub struct Stated {
     pub counts: Array1<f64>,
 }
 
-impl Stated {
+impl StatedConfusion {
     /// `None` if the settings state no rates.
     pub fn of(knowledge: &Knowledge, classes: &Classes) -> Result<Option<Self>, Mistake> {
         let size = classes.count();
@@ -54,11 +54,11 @@ impl Stated {
     }
 
     /// A reference that errs at exactly these rates.
-    pub fn rows(&self) -> Labelled {
+    pub fn rows(&self) -> LabelledRows {
         let transposed = self.rates.t();
         let cells: Vec<_> = transposed.indexed_iter().filter(|(_, rate)| **rate > 0.0).collect();
         let outcomes: Vec<usize> = cells.iter().map(|((_, outcome), _)| *outcome).collect();
-        Labelled {
+        LabelledRows {
             scores: rows_of(&outcomes, self.counts.len()),
             labels: cells.iter().map(|((truth, _), _)| *truth).collect(),
             weights: cells.iter().map(|(_, rate)| **rate).collect(),

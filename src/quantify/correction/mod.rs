@@ -1,0 +1,6 @@
+//! The method `auto`: a window's correction under prior shift, and how much of it to apply.
+
+pub mod auto;
+mod bins;
+pub mod corrector;
+pub mod drift;

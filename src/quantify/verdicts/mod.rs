@@ -1,0 +1,4 @@
+//! Verdicts in place of scores, as a rule, a test or an LLM judge gives them.
+
+pub mod outcomes;
+pub mod stated;
