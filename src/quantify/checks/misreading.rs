@@ -21,8 +21,8 @@ const WITH_RUNNER_UP: usize = 8;
 const EVERY_ORDER: usize = 5;
 const SWAPPED: usize = 12;
 const EM_PASSES: usize = 50;
-/// A reading fits far better than another if it leaves under this part of its misfit. On the twelve real streams of
-/// the accuracy benchmark, no wrong order comes near that.
+/// A reading fits far better than another if it leaves under this part of its misfit. Drift alone does not make
+/// another order do so on any real stream of the accuracy benchmark.
 const FAR_BETTER: f64 = 0.1;
 
 /// What all events have in common when they are misread in one of the usual ways.
@@ -47,6 +47,42 @@ impl Pattern {
             Self::Certain => scores.iter().all(|&score| score == 0.0 || score == 1.0),
         }
     }
+
+    /// Rankings are compared among events that are equally doubtful, so that a stretch of easy events of one class
+    /// is no surprise.
+    fn stratum(self, scores: ArrayView1<f64>) -> usize {
+        match self {
+            Self::Falling | Self::Rising => level_of(scores.iter().copied().fold(0.0, f64::max)),
+            Self::Certain => 0,
+        }
+    }
+}
+
+/// The rows of one class in each stratum that have a pattern, and those that do not.
+#[derive(Clone, Copy, Debug, Default)]
+struct PatternCounts {
+    with: [f64; LEVELS],
+    without: [f64; LEVELS],
+}
+
+impl PatternCounts {
+    /// The chance that so many events in each stratum all have the pattern, where a row counts as `worth`.
+    ///
+    /// Real events come in runs of alike ones, which one view or the other takes for a surprise. So this is the
+    /// greater of the chances with the strata apart and pooled.
+    fn chance_of_all(&self, events: &[f64; LEVELS], worth: f64) -> f64 {
+        let in_stratum = |at: usize| chance_of_all(events[at], self.with[at] * worth, self.without[at] * worth);
+        let apart: f64 = (0..LEVELS).map(in_stratum).product();
+        let total = |counts: &[f64; LEVELS]| counts.iter().sum::<f64>();
+        let pooled = chance_of_all(total(events), total(&self.with) * worth, total(&self.without) * worth);
+        apart.max(pooled)
+    }
+}
+
+/// The chance that all of some events have what `with` rows had and `without` rows lacked. The rate has a Beta
+/// posterior from Jeffreys's prior, and the chance for n events is its n-th moment.
+fn chance_of_all(events: f64, with: f64, without: f64) -> f64 {
+    (ln_beta(with + 0.5 + events, without + 0.5) - ln_beta(with + 0.5, without + 0.5)).exp()
 }
 
 /// How far some events are from the nearest mix of the classes, as four times the squared Hellinger distance.
@@ -77,8 +113,10 @@ pub struct MisreadingTest {
     histograms: Array2<f64>,
     /// The effective rows of each class.
     counts: Array1<f64>,
-    /// A line for each pattern: the share of each class's rows that have it.
-    patterns: Array2<f64>,
+    /// The effective rows that a unit of weight is worth, in each class.
+    worth: Array1<f64>,
+    /// A line for each pattern, and a column for each class.
+    patterns: Array2<PatternCounts>,
 }
 
 /// A bin: the top class, the runner-up where that is kept and clear, and the level of doubt.
@@ -88,7 +126,7 @@ impl MisreadingTest {
     pub fn of(reference: &Reference) -> Self {
         let classes = reference.classes();
         let mut histograms = Array2::<f64>::zeros((classes, bins(classes)));
-        let mut patterns = Array2::<f64>::zeros((Pattern::ALL.len(), classes));
+        let mut patterns = Array2::<PatternCounts>::default((Pattern::ALL.len(), classes));
         let mut totals = Array1::<f64>::zeros(classes);
         let mut squares = Array1::<f64>::zeros(classes);
         let heaviest = (0..reference.rows()).map(|row| reference.weight(row)).fold(f64::MIN_POSITIVE, f64::max);
@@ -102,14 +140,17 @@ impl MisreadingTest {
                 histograms[[class, position(bin, classes)]] += weight;
             }
             for (line, pattern) in Pattern::ALL.into_iter().enumerate() {
-                patterns[[line, class]] += weight * f64::from(pattern.holds(scores));
+                let counts = &mut patterns[[line, class]];
+                let side = if pattern.holds(scores) { &mut counts.with } else { &mut counts.without };
+                side[pattern.stratum(scores)] += weight;
             }
         }
         for mut histogram in histograms.rows_mut() {
             histogram /= histogram.sum().max(f64::MIN_POSITIVE);
         }
-        let counts = (totals.pow2() / (squares + f64::MIN_POSITIVE)).mapv(|count| count.max(1.0));
-        Self { histograms, counts, patterns: patterns / (totals + f64::MIN_POSITIVE) }
+        let worth = &totals / (squares + f64::MIN_POSITIVE);
+        let counts = (totals * &worth).mapv(|count| count.max(1.0));
+        Self { histograms, counts, worth, patterns }
     }
 
     /// The profiles by which every window is tested, where they are small enough for that.
@@ -129,20 +170,20 @@ impl MisreadingTest {
     }
 
     /// A pattern that all the events have, and the chance of that under the class that makes it likeliest.
-    ///
-    /// A class's rate of the pattern has a Beta posterior, from Jeffreys's prior and its rows. The chance that n
-    /// events all have it is that rate's n-th moment.
     pub fn shared_pattern(&self, events: &Observation) -> Option<(Pattern, f64)> {
-        let size = if events.sampled { events.weights.len() as f64 } else { events.events };
-        let chance_in_class = |(&rate, &count): (&f64, &f64)| {
-            let with = rate * count + 0.5;
-            let without = (1.0 - rate).max(0.0) * count + 0.5;
-            (ln_beta(with + size, without) - ln_beta(with, without)).exp()
+        let is_shared = |pattern: Pattern| events.scores.columns().into_iter().all(|scores| pattern.holds(scores));
+        let chance = |pattern: Pattern, of_classes: ArrayView1<PatternCounts>| {
+            let mut sizes = [0.0; LEVELS];
+            for (scores, &weight) in events.scores.columns().into_iter().zip(&events.weights) {
+                sizes[pattern.stratum(scores)] += if events.sampled { 1.0 } else { weight };
+            }
+            let classes = of_classes.iter().zip(&self.worth);
+            classes.map(|(counts, &worth)| counts.chance_of_all(&sizes, worth)).fold(0.0, f64::max)
         };
-        let shared = Pattern::ALL.into_iter().zip(self.patterns.rows());
-        shared
-            .filter(|(pattern, _)| events.scores.columns().into_iter().all(|scores| pattern.holds(scores)))
-            .map(|(pattern, rates)| (pattern, rates.iter().zip(&self.counts).map(chance_in_class).fold(0.0, f64::max)))
+        let patterns = Pattern::ALL.into_iter().zip(self.patterns.rows());
+        patterns
+            .filter(|&(pattern, _)| is_shared(pattern))
+            .map(|(pattern, of_classes)| (pattern, chance(pattern, of_classes)))
             .min_by(|a, b| a.1.total_cmp(&b.1))
     }
 
@@ -219,6 +260,10 @@ fn position((top, runner_up, level): Bin, classes: usize) -> usize {
     (top * runners_up(classes) + runner_up % runners_up(classes)) * LEVELS + level
 }
 
+fn level_of(top_score: f64) -> usize {
+    DOUBT_EDGES.iter().filter(|&&edge| 1.0 - top_score < edge).count()
+}
+
 /// `None` for a tie at the top, which is in no class's bin. A tie for second place has the top class as its runner-up.
 fn bin_of(scores: ArrayView1<f64>) -> Option<Bin> {
     let highest = |except: Option<usize>| {
@@ -226,7 +271,7 @@ fn bin_of(scores: ArrayView1<f64>) -> Option<Bin> {
         others.max_set_by(|&a, &b| scores[a].total_cmp(&scores[b])).into_iter().exactly_one().ok()
     };
     let top = highest(None)?;
-    let level = DOUBT_EDGES.iter().filter(|&&edge| 1.0 - scores[top] < edge).count();
+    let level = level_of(scores[top]);
     // Scores that are rounded to a few decimals lose the runner-up of a confident event.
     let is_kept = runners_up(scores.len()) > 1 && level < LEVELS - 2;
     Some((top, is_kept.then(|| highest(Some(top))).flatten().unwrap_or(top), level))
