@@ -42,6 +42,7 @@ pub mod references;
 
 pub mod cli;
 pub mod commands;
+pub mod daemon;
 
 mod fitted;
 

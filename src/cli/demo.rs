@@ -10,13 +10,13 @@ use rdkafka::mocking::MockCluster;
 use rdkafka::producer::{BaseProducer, BaseRecord, Producer};
 use serde_json::{Value, json};
 
-use super::run::Daemon;
 use crate::config::{self, Config, Document};
+use crate::daemon::Daemon;
 use crate::formats::wire::Envelope;
 use crate::kafka::cluster::Cluster;
 use crate::kafka::connection::Connection;
 use crate::kafka::reader::Reader;
-use crate::kafka::session::Stop;
+use crate::kafka::stop::Stop;
 use crate::kafka::{now, topics};
 use crate::model::length::Length;
 use crate::model::mistake::{Mistake, percent};
@@ -25,7 +25,7 @@ use crate::model::time::{DAY, MINUTE, Millis, SECOND};
 use crate::quantify::reference::sampling::{StratifiedSampler, seeded};
 use crate::references::{LabelledFile, Loaded};
 use crate::serve::history::Published;
-use crate::serve::http::Site;
+use crate::serve::site::Site;
 
 const REFERENCE: &[u8] = include_bytes!("../../assets/flights/reference.parquet");
 const EVENTS: &[u8] = include_bytes!("../../assets/flights/events.parquet");

@@ -8,7 +8,6 @@ mod init;
 mod output;
 mod replay;
 mod reset;
-mod run;
 
 use std::io::IsTerminal;
 use std::path::PathBuf;
@@ -18,6 +17,7 @@ use clap::{CommandFactory, Parser};
 use tracing_subscriber::EnvFilter;
 
 use crate::config::Config;
+use crate::daemon::Daemon;
 use crate::model::mistake::Mistake;
 
 /// True class prevalence from a classifier's scores, on Kafka or in files, with alerts when it shifts.
@@ -66,7 +66,7 @@ pub fn main() -> ExitCode {
         Command::Init(arguments) => init::run(arguments),
         Command::Check(arguments) => check::run(arguments),
         Command::Run { config } => {
-            Config::load(&config).map_err(Into::into).and_then(run::Daemon::start).and_then(run::Daemon::wait)
+            Config::load(&config).map_err(Into::into).and_then(Daemon::start).and_then(Daemon::wait)
         }
         Command::Replay(arguments) => replay::run(arguments),
         Command::Evaluate(arguments) => evaluate::run(arguments),

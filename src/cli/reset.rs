@@ -32,9 +32,11 @@ pub fn run(arguments: Arguments) -> anyhow::Result<()> {
     let names: Vec<String> = config.monitors.iter().map(|monitor| monitor.name.clone()).collect();
     let name = choose(&names, Some(&arguments.monitor)).map_err(|mistake| mistake.at(arguments.config.display()))?;
     let monitor = config.monitors.iter().find(|monitor| monitor.name == name).expect("it was chosen among them");
-    let from =
-        arguments.from.map(|from| parse::start(&from, &monitor.timing.zone).map_err(|mistake| mistake.at("--from")));
-    let (start, classes) = (from.transpose()?.unwrap_or(monitor.input.start), Loaded::classes_of(monitor)?);
+    let start = match &arguments.from {
+        Some(from) => parse::start(from, &monitor.timing.zone).map_err(|mistake| mistake.at("--from"))?,
+        None => monitor.input.start,
+    };
+    let classes = Loaded::classes_of(monitor)?;
 
     let cluster = Cluster::new(config.connection.clone())?;
     require_stopped(&cluster, name)?;

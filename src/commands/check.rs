@@ -13,7 +13,7 @@ use crate::formats::wire::Wire;
 use crate::kafka::cluster::Cluster;
 use crate::kafka::control::Control;
 use crate::kafka::peek::peek;
-use crate::kafka::{now, topics};
+use crate::kafka::{now, topics, window_size};
 use crate::mistake;
 use crate::model::classes::Classes;
 use crate::model::event::Reason;
@@ -133,6 +133,7 @@ impl<'a> Subject<'a> {
         let loaded = Loaded::read(&monitor)?;
         loaded.narrow(&mut monitor);
         let classes = loaded.classes.clone();
+        window_size::require_fit(&config.connection, &monitor, &classes)?;
         let yardstick = loaded.yardstick();
         let newest = loaded.files.last().map(|(found, rows)| (found.path.clone(), rows.clone().for_monitor(&monitor)));
         loaded.descriptions().for_each(|line| report(Finding::Reading(line.into())));

@@ -1,27 +1,25 @@
 //! Kafka as the distributed engine: groups share the work, transactions make it exactly-once, and
 //! topics hold the state.
+//!
+//! | Folder | Holds |
+//! | --- | --- |
+//! | `client` | librdkafka's clients: their settings, questions to the cluster, reading, groups and transactions |
+//! | `state` | A monitor's own topics and what is stored in them |
+//! | `session` | What a running monitor's stages share, and the one recovery path |
+//! | `ingest`, `estimate` | The loop of each stage |
+//!
+//! A folder imports only from those above it.
 
-#[allow(unsafe_code)]
-pub mod batch;
-pub mod cluster;
-pub mod connection;
-pub mod control;
-mod ends;
+mod client;
 pub mod estimate;
 pub mod ingest;
-mod member;
-pub mod names;
-mod pace;
-pub mod peek;
-pub mod reader;
-mod rejects;
-pub mod reset;
-mod resume;
 pub mod session;
-pub mod snapshot;
-pub mod topics;
-mod transaction;
-pub mod vitals;
+mod state;
+pub mod stop;
+mod throttle;
+
+pub use self::client::{batch, cluster, connection, names, peek, reader};
+pub use self::state::{control, reset, snapshot, topics, window_size};
 
 /// The wall clock.
 pub fn now() -> crate::model::time::Millis {

@@ -4,61 +4,74 @@ use std::sync::Arc;
 
 use axum::extract::{Query, State};
 use axum::http::StatusCode;
+use axum::response::{IntoResponse, Response};
 use axum::routing::get;
 use axum::{Json, Router};
 use parking_lot::MutexGuard;
 use serde::Deserialize;
 use serde_json::{Value, json};
+use tokio::sync::Semaphore;
 
+use super::follower;
 use super::history::History;
-use super::http::Site;
-
-type Answer = Result<Json<Value>, (StatusCode, Json<Value>)>;
+use super::site::Site;
 
 #[derive(Deserialize)]
-struct Choice {
+struct Selection {
     monitor: String,
     window: Option<String>,
     segment: Option<String>,
     class: Option<String>,
 }
 
+/// What a request named that does not exist, such as "monitor".
+struct Unknown(&'static str);
+
 pub fn routes() -> Router<Arc<Site>> {
     Router::new().route("/monitors", get(monitors)).route("/series", get(series)).route("/shifts", get(shifts))
 }
 
-fn unknown(what: &str) -> (StatusCode, Json<Value>) {
-    (StatusCode::NOT_FOUND, Json(json!({"error": format!("there is no such {what}")})))
+async fn monitors(State(site): State<Arc<Site>>) -> Response {
+    answer(site, |site| Ok(site.histories.values().map(|history| history.lock().describe()).collect())).await
 }
 
-/// History is read from Kafka only once somebody asks for it.
-fn wake(site: &Arc<Site>) {
+async fn series(State(site): State<Arc<Site>>, Query(selection): Query<Selection>) -> Response {
+    answer(site, move |site| {
+        let history = history(site, &selection.monitor)?;
+        let class = match &selection.class {
+            Some(name) => history.classes.exactly(name.as_bytes()).ok_or(Unknown("class"))?,
+            None => history.classes.positive(),
+        };
+        let window = selection.window.as_deref().unwrap_or_default();
+        let segment = selection.segment.as_deref().unwrap_or("all");
+        history.columns(window, segment, class).ok_or(Unknown("window"))
+    })
+    .await
+}
+
+async fn shifts(State(site): State<Arc<Site>>, Query(selection): Query<Selection>) -> Response {
+    answer(site, move |site| Ok(history(site, &selection.monitor)?.shifts())).await
+}
+
+fn history<'a>(site: &'a Site, monitor: &str) -> Result<MutexGuard<'a, History>, Unknown> {
+    site.histories.get(monitor).map(|history| history.lock()).ok_or(Unknown("monitor"))
+}
+
+/// Answers are made one at a time and away from the server's thread, so that open pages delay no probe or scrape.
+async fn answer(site: Arc<Site>, make: impl FnOnce(&Site) -> Result<Value, Unknown> + Send + 'static) -> Response {
+    static TURN: Semaphore = Semaphore::const_new(1);
+    // History is read from Kafka only once somebody asks for it.
     site.following.call_once(|| {
         let site = site.clone();
-        std::thread::spawn(move || super::follower::follow(&site));
+        std::thread::spawn(move || follower::follow(&site));
     });
-}
 
-fn history<'a>(site: &'a Arc<Site>, monitor: &str) -> Result<MutexGuard<'a, History>, (StatusCode, Json<Value>)> {
-    wake(site);
-    site.histories.get(monitor).map(|history| history.lock()).ok_or_else(|| unknown("monitor"))
-}
-
-async fn monitors(State(site): State<Arc<Site>>) -> Json<Value> {
-    wake(&site);
-    Json(site.histories.values().map(|history| history.lock().describe()).collect())
-}
-
-async fn series(State(site): State<Arc<Site>>, Query(choice): Query<Choice>) -> Answer {
-    let history = history(&site, &choice.monitor)?;
-    let class = choice.class.map_or(Some(history.classes.positive()), |name| history.classes.exactly(name.as_bytes()));
-    let (window, segment) = (choice.window.unwrap_or_default(), choice.segment.unwrap_or("all".into()));
-    history
-        .columns(&window, &segment, class.ok_or_else(|| unknown("class"))?)
-        .map(Json)
-        .ok_or_else(|| unknown("window"))
-}
-
-async fn shifts(State(site): State<Arc<Site>>, Query(choice): Query<Choice>) -> Answer {
-    Ok(Json(history(&site, &choice.monitor)?.shifts()))
+    let _turn = TURN.acquire().await;
+    let response = tokio::task::spawn_blocking(move || match make(&site) {
+        Ok(value) => Json(value).into_response(),
+        Err(Unknown(what)) => {
+            (StatusCode::NOT_FOUND, Json(json!({"error": format!("there is no such {what}")}))).into_response()
+        }
+    });
+    response.await.unwrap_or_else(|_| StatusCode::INTERNAL_SERVER_ERROR.into_response())
 }

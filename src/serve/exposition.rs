@@ -6,7 +6,7 @@ use prometheus::{Encoder, TextEncoder};
 
 use crate::model::record::{Bounded, WindowRecord, round};
 use crate::model::series::Series;
-use crate::model::settings::Method;
+use crate::model::time::Millis;
 
 /// A metric's name after `priorwatch_`, and its help. A name that ends in `_total` is a counter's.
 pub type Family = (&'static str, &'static str);
@@ -66,13 +66,17 @@ impl Exposition {
             metric.set_gauge(gauge);
         }
         // The encoder writes this number as it is, and OpenMetrics wants seconds.
-        self.time.into_iter().for_each(|seconds| metric.set_timestamp_ms(seconds));
+        if let Some(seconds) = self.time {
+            metric.set_timestamp_ms(seconds);
+        }
         self.families.entry(family).or_default().push(metric);
     }
 
     /// Adds a sample for each class.
     pub fn by_class(&mut self, family: Family, labels: &Labels, classes: &[String], values: &[f64]) {
-        classes.iter().zip(values).for_each(|(class, &value)| self.add(family, labels, &[("class", class)], value));
+        for (class, &value) in classes.iter().zip(values) {
+            self.add(family, labels, &[("class", class)], value);
+        }
     }
 
     fn bounded(
@@ -82,29 +86,33 @@ impl Exposition {
         more: &Labels,
         Bounded { value, lower, upper }: Bounded,
     ) {
-        families
-            .into_iter()
-            .zip([value, lower, upper])
-            .for_each(|(family, value)| self.add(family, labels, more, value));
+        for (family, value) in families.into_iter().zip([value, lower, upper]) {
+            self.add(family, labels, more, value);
+        }
     }
 
     /// Adds all that a record says, but for its trend, which belongs to no one window.
     pub fn window(&mut self, record: &WindowRecord) {
-        let (segment, classes, estimate) =
-            (record.series.to_string(), record.heading.classes.names(), &record.estimate);
+        let segment = record.series.to_string();
+        let classes = record.heading.classes.names();
+        let estimate = &record.estimate;
         let labels = [("monitor", &*record.heading.monitor), ("window", &*record.window), ("segment", &segment)];
         for (family, values) in PREVALENCE.into_iter().zip([&estimate.prevalence, &estimate.lower, &estimate.upper]) {
             self.by_class(family, &labels, classes, values);
         }
         self.add(WINDOW_EVENTS, &labels, &[], record.events as f64);
-        self.add(WINDOW_END, &labels, &[], record.span.map_or(f64::NAN, |span| span.1 as f64 / 1e3));
-        estimate.flags.iter().for_each(|flag| self.add(FLAG, &labels, &[("flag", flag.word())], 1.0));
-        estimate.mean.into_iter().for_each(|mean| self.bounded(MEAN, &labels, &[], mean));
+        self.add(WINDOW_END, &labels, &[], record.span.map_or(f64::NAN, |(_, end)| seconds(end)));
+        for flag in &estimate.flags {
+            self.add(FLAG, &labels, &[("flag", flag.word())], 1.0);
+        }
+        if let Some(mean) = estimate.mean {
+            self.bounded(MEAN, &labels, &[], mean);
+        }
         if record.series != Series::All {
             return;
         }
-        for (method, values) in estimate.methods.iter().map(|(method, values)| (Method::word(*method), values)) {
-            self.by_class(ESTIMATE, &[&labels[..], &[("method", method)]].concat(), classes, values);
+        for (method, values) in &estimate.methods {
+            self.by_class(ESTIMATE, &[&labels[..], &[("method", method.word())]].concat(), classes, values);
         }
         if let Some(quality) = &estimate.quality {
             self.add(ACCURACY, &labels, &[], quality.accuracy);
@@ -112,9 +120,9 @@ impl Exposition {
             self.by_class(RECALL, &labels, classes, &quality.recall);
         }
         for (column, gaps) in &record.gaps {
-            classes.iter().zip(gaps).for_each(|(class, gap)| {
-                self.bounded(GAP, &labels[..2], &[("column", column), ("class", class)], gap.size)
-            });
+            for (class, gap) in classes.iter().zip(gaps) {
+                self.bounded(GAP, &labels[..2], &[("column", column), ("class", class)], gap.size);
+            }
         }
     }
 
@@ -142,6 +150,10 @@ impl Exposition {
         }
         self.text(Vec::new()).map(|text| [text, b"# EOF\n".into()].concat())
     }
+}
+
+pub fn seconds(time: Millis) -> f64 {
+    time as f64 / 1e3
 }
 
 fn is_counter((name, _): Family) -> bool {

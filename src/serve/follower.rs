@@ -5,9 +5,9 @@ use std::time::Duration;
 use serde_json::Value;
 
 use super::history::Published;
-use super::http::Site;
+use super::site::Site;
 use crate::formats::wire::Envelope;
-use crate::kafka::cluster::Edge;
+use crate::kafka::cluster::{Cluster, Edge};
 use crate::kafka::reader::Reader;
 
 /// How far back in each partition the history begins.
@@ -24,17 +24,17 @@ pub fn follow(site: &Site) {
     }
 }
 
+fn recent(cluster: &Cluster, topic: &str) -> anyhow::Result<Reader> {
+    let starts = cluster.offsets(topic, Edge::Start)?;
+    let ends = cluster.offsets(topic, Edge::End)?;
+    let from = starts.into_iter().zip(ends).map(|(start, end)| start.max(end - RECORDS));
+    Reader::new(cluster, topic, from.collect())
+}
+
 fn read(site: &Site) -> anyhow::Result<()> {
-    let recent = |topic: &str| {
-        let (starts, ends) = (site.cluster.offsets(topic, Edge::Start)?, site.cluster.offsets(topic, Edge::End)?);
-        Reader::new(
-            &site.cluster,
-            topic,
-            starts.into_iter().zip(ends).map(|(start, end)| start.max(end - RECORDS)).collect(),
-        )
-    };
     let names = &site.cluster.connection.names;
-    let (mut windows, mut shifts) = (recent(&names.trend())?, recent(&names.shifts())?);
+    let mut windows = recent(&site.cluster, &names.trend())?;
+    let mut shifts = recent(&site.cluster, &names.shifts())?;
     // Records that are not this daemon's, or not records at all, are passed over.
     while !site.stop.is_signalled() {
         windows.poll(WAIT, |record| {

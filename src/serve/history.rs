@@ -4,10 +4,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use foldhash::HashMap;
+use indexmap::IndexMap;
 use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use super::exposition::seconds;
 use crate::model::classes::Classes;
 use crate::model::record::{Flag, WindowRecord};
 use crate::model::settings::{Method, Monitor};
@@ -27,6 +29,13 @@ struct Point {
     flags: Box<[Flag]>,
     /// Each of [`COLUMNS`] for each class, then the mean grade and its bounds if there is one.
     values: Box<[f32]>,
+}
+
+impl Point {
+    /// One of the values, to the seven decimals that an `f32` holds.
+    fn rounded(&self, place: usize) -> Option<f64> {
+        self.values.get(place).map(|&value| (f64::from(value) * 1e7).round() / 1e7)
+    }
 }
 
 type Shares = HashMap<String, f64>;
@@ -51,6 +60,24 @@ pub struct Published {
     flags: Box<[Flag]>,
 }
 
+impl Published {
+    /// As a [`Point`] keeps them. `None` if the record is of other classes.
+    fn values(&self, classes: &Classes) -> Option<Box<[f32]>> {
+        let mut values = Vec::new();
+        for shares in [&self.prevalence, &self.lower, &self.upper, &self.trend, &self.estimates.cc] {
+            for class in classes.names() {
+                values.push(*shares.get(class)? as f32);
+            }
+        }
+        if let Some(mean) = &self.mean {
+            for part in ["value", "lower", "upper"] {
+                values.push(*mean.get(part)? as f32);
+            }
+        }
+        Some(values.into())
+    }
+}
+
 #[derive(Deserialize)]
 pub struct Counted {
     pub cc: Shares,
@@ -66,7 +93,7 @@ pub struct History {
     generation: u32,
     /// By window and segment, then by start.
     series: BTreeMap<(String, String), BTreeMap<Option<Millis>, Point>>,
-    shifts: indexmap::IndexMap<String, Value>,
+    shifts: IndexMap<String, Value>,
     /// The demo's count of each class, for the whole stream, by minute.
     pub truth: BTreeMap<Millis, Vec<u64>>,
 }
@@ -74,37 +101,44 @@ pub struct History {
 impl History {
     pub fn new(monitor: &Monitor, classes: Arc<Classes>, bounded: bool) -> Self {
         let mut windows: Vec<String> = monitor.timing.windows.iter().map(|window| window.name().to_string()).collect();
-        windows.extend(windows.is_empty().then(|| "all".into()));
+        if windows.is_empty() {
+            windows.push("all".into());
+        }
         let estimation = &monitor.estimation;
         let description = json!({
             "name": monitor.name, "classes": classes.names(), "positive": classes.names()[classes.positive()],
             "task": estimation.task, "method": estimation.method, "confidence": estimation.confidence, "windows": windows,
         });
-        let (series, shifts, truth) = Default::default();
-        Self { description, classes, windows, bounded, generation: 0, series, shifts, truth }
+        Self {
+            description,
+            classes,
+            windows,
+            bounded,
+            generation: 0,
+            series: BTreeMap::new(),
+            shifts: IndexMap::new(),
+            truth: BTreeMap::new(),
+        }
     }
 
     /// Takes in a record that was read back from the trend topic.
     pub fn add_published(&mut self, record: Published) {
-        let columns = [&record.prevalence, &record.lower, &record.upper, &record.trend, &record.estimates.cc];
-        let shares =
-            columns.into_iter().flat_map(|shares| self.classes.names().iter().map(|class| shares.get(class).copied()));
-        let mean = record.mean.iter().flat_map(|mean| ["value", "lower", "upper"].map(|part| mean.get(part).copied()));
-        let values: Option<_> = shares.chain(mean).map(|value| value.map(|value| value as f32)).collect();
-        if let Some(values) =
-            values.filter(|_| self.is_current(record.generation) && self.windows.contains(&record.window))
-        {
-            let segment =
-                record.segment.first_key_value().map_or("all".into(), |(column, value)| format!("{column}={value}"));
-            let point = Point {
-                end: Some(record.end.as_millisecond()),
-                revision: record.revision,
-                events: record.events,
-                flags: record.flags,
-                values,
-            };
-            self.insert((record.window, segment), Some(record.start.as_millisecond()), point);
+        if !self.enter_generation(record.generation) || !self.windows.contains(&record.window) {
+            return;
         }
+        let Some(values) = record.values(&self.classes) else { return };
+        let segment = match record.segment.first_key_value() {
+            Some((column, value)) => format!("{column}={value}"),
+            None => "all".into(),
+        };
+        let point = Point {
+            end: Some(record.end.as_millisecond()),
+            revision: record.revision,
+            events: record.events,
+            flags: record.flags,
+            values,
+        };
+        self.insert((record.window, segment), Some(record.start.as_millisecond()), point);
     }
 
     pub fn add_record(&mut self, record: &WindowRecord) {
@@ -126,8 +160,9 @@ impl History {
 
     /// Takes in a shift record as JSON.
     pub fn add_shift(&mut self, record: Value) {
-        if let Some(id) =
-            record["id"].as_str().filter(|_| self.is_current(record["generation"].as_u64().unwrap_or(0) as u32))
+        let generation = record["generation"].as_u64().unwrap_or(0) as u32;
+        if let Some(id) = record["id"].as_str()
+            && self.enter_generation(generation)
         {
             self.shifts.insert(id.into(), record);
         }
@@ -137,9 +172,11 @@ impl History {
     }
 
     /// Whether a generation is the highest so far. A higher one wipes the history.
-    fn is_current(&mut self, generation: u32) -> bool {
+    fn enter_generation(&mut self, generation: u32) -> bool {
         if generation > self.generation {
-            (self.generation, self.series, self.shifts) = (generation, BTreeMap::new(), indexmap::IndexMap::new());
+            self.generation = generation;
+            self.series.clear();
+            self.shifts.clear();
         }
         generation == self.generation
     }
@@ -147,14 +184,11 @@ impl History {
     fn insert(&mut self, key: (String, String), start: Option<Millis>, point: Point) {
         let room = BYTES / (2 * size_of::<Point>() + size_of_val(&*point.values));
         if self.bounded && self.series.len() > room / 2 {
-            // Segments come and go. Those that have been silent longest make way.
-            let newest = |points: &BTreeMap<_, Point>| points.last_key_value().and_then(|(start, _)| *start);
-            let mut ages: Vec<_> = self.series.values().map(newest).collect();
-            let (_, &mut middle, _) = ages.select_nth_unstable(self.series.len() / 2);
-            self.series.retain(|(_, segment), points| segment == "all" || newest(points) > middle);
+            self.drop_silent_segments();
         }
-        let limit =
-            if key.1 == "all" { room / self.windows.len() } else { room / (self.series.len() + 1) }.clamp(2, WINDOWS);
+        let (_, segment) = &key;
+        let sharers = if segment == "all" { self.windows.len() } else { self.series.len() + 1 };
+        let limit = (room / sharers).clamp(2, WINDOWS);
         let points = self.series.entry(key).or_default();
         if points.get(&start).is_none_or(|known| known.revision <= point.revision) {
             points.insert(start, point);
@@ -162,6 +196,14 @@ impl History {
         while self.bounded && points.len() > limit {
             points.pop_first();
         }
+    }
+
+    /// Segments come and go. The half that have been silent longest make way.
+    fn drop_silent_segments(&mut self) {
+        let newest = |points: &BTreeMap<_, Point>| points.last_key_value().and_then(|(start, _)| *start);
+        let mut starts: Vec<_> = self.series.values().map(newest).collect();
+        let (_, &mut median, _) = starts.select_nth_unstable(self.series.len() / 2);
+        self.series.retain(|(_, segment), points| segment == "all" || newest(points) > median);
     }
 
     /// The monitor, with the segments that have been seen.
@@ -176,32 +218,39 @@ impl History {
     /// One class of one series, column by column. `None` for a window that the monitor does not have.
     pub fn columns(&self, window: &str, segment: &str, class: usize) -> Option<Value> {
         self.windows.iter().find(|known| *known == window)?;
-        let points = self.series.get(&(window.into(), segment.into())).into_iter().flatten();
-        let column = |of: &dyn Fn(Option<Millis>, &Point) -> Value| {
-            points.clone().map(|(start, point)| of(*start, point)).collect::<Value>()
-        };
-        let value = |at: usize| {
-            column(&|_, point| point.values.get(at).map(|&value| (f64::from(value) * 1e7).round() / 1e7).into())
-        };
-        let seconds = |time: Option<Millis>| time.map(|time| time as f64 / 1e3).into();
-        let grade = COLUMNS.len() * self.classes.count();
-        let true_share = |start: Option<Millis>, point: &Point| {
-            let minutes = self.truth.range(start.unwrap_or(0)..point.end.unwrap_or(0)).map(|(_, counts)| counts);
-            let (own, all) =
-                minutes.fold((0, 0), |(own, all), counts| (own + counts[class], all + counts.iter().sum::<u64>()));
-            (all > 0).then(|| own as f64 / all as f64).into()
-        };
+        let none = BTreeMap::new();
+        let points = self.series.get(&(window.into(), segment.into())).unwrap_or(&none);
+
         let mut columns = json!({
-            "start": column(&|start, _| seconds(start)),
-            "end": column(&|_, point| seconds(point.end)),
-            "events": column(&|_, point| point.events.into()),
-            "flags": column(&|_, point| json!(point.flags)),
-            "truth": (segment == "all" && !self.truth.is_empty()).then(|| column(&true_share)),
-            "mean": points.clone().any(|(_, point)| point.values.len() > grade)
-                .then(|| json!({"value": value(grade), "lower": value(grade + 1), "upper": value(grade + 2)})),
+            "start": Value::from_iter(points.keys().map(|start| start.map(seconds))),
+            "end": Value::from_iter(points.values().map(|point| point.end.map(seconds))),
+            "events": Value::from_iter(points.values().map(|point| point.events)),
+            "flags": Value::from_iter(points.values().map(|point| json!(point.flags))),
+            "truth": null,
+            "mean": null,
         });
-        COLUMNS.iter().enumerate().for_each(|(i, &name)| columns[name] = value(i * self.classes.count() + class));
+        if segment == "all" && !self.truth.is_empty() {
+            columns["truth"] = points.iter().map(|(&start, point)| self.true_share(start, point.end, class)).collect();
+        }
+        let column = |place: usize| Value::from_iter(points.values().map(|point| point.rounded(place)));
+        let mean = COLUMNS.len() * self.classes.count();
+        if points.values().any(|point| point.values.len() > mean) {
+            columns["mean"] = json!({"value": column(mean), "lower": column(mean + 1), "upper": column(mean + 2)});
+        }
+        for (number, name) in COLUMNS.into_iter().enumerate() {
+            columns[name] = column(number * self.classes.count() + class);
+        }
         Some(columns)
+    }
+
+    fn true_share(&self, start: Option<Millis>, end: Option<Millis>, class: usize) -> Option<f64> {
+        let mut of_class = 0;
+        let mut total = 0;
+        for (_, counts) in self.truth.range(start.unwrap_or(0)..end.unwrap_or(0)) {
+            of_class += counts[class];
+            total += counts.iter().sum::<u64>();
+        }
+        (total > 0).then(|| of_class as f64 / total as f64)
     }
 
     /// The latest record of each shift.
@@ -211,10 +260,13 @@ impl History {
 
     /// Everything, for a report that stands alone.
     pub fn report(&self) -> Value {
-        let series = self.series.keys().flat_map(|(window, segment)| {
-            let classes = self.classes.names().iter().enumerate();
-            classes.map(move |(i, class)| json!({"window": window, "segment": segment, "class": class, "data": self.columns(window, segment, i)}))
-        });
-        json!({"monitors": [self.describe()], "series": series.collect::<Value>(), "shifts": self.shifts()})
+        let mut series = Vec::new();
+        for (window, segment) in self.series.keys() {
+            for (class, name) in self.classes.names().iter().enumerate() {
+                let data = self.columns(window, segment, class);
+                series.push(json!({"window": window, "segment": segment, "class": name, "data": data}));
+            }
+        }
+        json!({"monitors": [self.describe()], "series": series, "shifts": self.shifts()})
     }
 }

@@ -2,137 +2,165 @@
 
 use std::sync::Arc;
 
-use super::exposition::{Exposition, Family, TREND, WINDOW_END, WINDOW_EVENTS};
+use super::exposition::{Exposition, Family, Labels, TREND, WINDOW_END, WINDOW_EVENTS, seconds};
 use crate::engine::batch::Feed;
 use crate::engine::board::{Board, SeriesBoard};
-use crate::kafka::vitals::{Readings, Tally, Vitals};
+use crate::kafka::session::vitals::{Readings, Tally, Vitals};
 use crate::model::event::Reason;
 use crate::model::record::{Direction, ShiftKind};
+use crate::track::Status;
 
+const BUILD: Family = ("build_info", "The running version.");
+
+// Of every instance
+const EVENTS: Family = ("events_total", "Events that were counted.");
+const FILTERED: Family = ("events_filtered_total", "Events that `where` or `start` left out.");
+const REJECTED: Family = ("events_rejected_total", "Events that were refused.");
+const SKIPPED: Family = ("records_skipped_total", "Input records that were deleted unread, or could not be read.");
+const RECREATED: Family =
+    ("topics_recreated_total", "Times that the input or audit topic was found to have been made again.");
+const LABELS: Family = ("audit_labels_total", "Audit labels that were read.");
+const LABELS_REJECTED: Family = ("audit_rejected_total", "Audit labels that were refused.");
+const LABELS_LAG: Family =
+    ("audit_lag_records", "Records of this instance's audit partitions that are still to be read.");
+const LABELS_PAUSED: Family =
+    ("audit_partitions_paused", "Audit partitions that wait for the events, or for the schema registry.");
+const LAG: Family = ("consumer_lag_records", "Records of this instance's partitions that are still to be read.");
+const OWNED: Family = ("partitions_owned", "Input partitions that this instance reads.");
+const PAUSED: Family = ("partitions_paused", "Partitions that wait for the others or for the schema registry.");
+const PUBLISHED: Family = ("windows_published_total", "Window records that were committed.");
+const UNPUBLISHED_FOR: Family =
+    ("unpublished_seconds", "How long this instance has had events to publish and has published no window.");
+const PUBLISH_INTERVAL: Family = ("publish_interval_seconds", "The shortest window's slide plus `lateness`.");
+const ESTIMATING: Family = ("estimating", "1 on the instance that estimates the monitor.");
+const FAILED: Family = ("monitor_failed", "1 if the monitor has stopped for good. The log says why.");
+const REFERENCE_BROKEN: Family =
+    ("reference_broken", "1 while a changed reference cannot be used, and the old one is in force.");
+const SETTINGS: Family = ("settings_info", "A hash of this instance's settings that decide which events count.");
+const RECOVERIES: Family = ("recoveries_total", "Times that a stage started again from what was committed.");
+
+// Of the instance that estimates
+const FRONTIER: Family = ("frontier_timestamp_seconds", "The event time that every partition has passed.");
+const FRONTIER_MOVED: Family = ("frontier_moved_timestamp_seconds", "The wall time at which the frontier last moved.");
+const UNPUBLISHED: Family = ("unpublished_events", "Accepted events that are in no published window yet.");
+const LOST: Family = ("events_lost_total", "Accepted events that are in no window, since the monitor began.");
+const TRACKED: Family = ("events_tracked_total", "Events that the detectors have read, since the monitor began.");
+const UNTRACKED: Family = (
+    "events_untracked_total",
+    "Events that are in their windows but came too late for the detectors, since the monitor began.",
+);
+const SETTINGS_DISAGREE: Family = ("settings_disagree", "1 while running instances count different events.");
+const UNKNOWN_VERSIONS: Family = ("unknown_versions", "Model versions that have events and no reference.");
+const AUDIT_ERROR: Family = ("audit_error", "The estimate less the truth, on the recent audit labels.");
+const BASELINE: Family = ("baseline", "The share from which shifts are measured.");
+const LEARNING: Family = ("learning", "1 while the baseline is being learned, and no shift can fire.");
+const DETECTOR_WAIT: Family =
+    ("detector_wait_seconds", "How much longer than `lateness` the detectors wait for events.");
 const SHIFT: Family = ("shift_active", "1 while a shift fires.");
 
 pub fn scrape(monitors: &[Arc<Vitals>]) -> prometheus::Result<Vec<u8>> {
     let mut out = Exposition::default();
-    out.add(("build_info", "The running version."), &[("version", env!("CARGO_PKG_VERSION"))], &[], 1.0);
+    out.add(BUILD, &[("version", env!("CARGO_PKG_VERSION"))], &[], 1.0);
     for vitals in monitors {
         let readings = vitals.lock().clone();
-        health(&mut out, &vitals.monitor, &readings);
-        readings.board.iter().for_each(|board| results(&mut out, board));
+        let labels = [("monitor", vitals.monitor.as_str())];
+        input(&mut out, &labels, &readings);
+        health(&mut out, &labels, vitals, &readings);
+        if let Some(board) = &readings.board {
+            progress(&mut out, &labels, board);
+            for each in &board.series {
+                series(&mut out, board, each);
+            }
+        }
     }
     out.text(prometheus::gather())
 }
 
-fn health(out: &mut Exposition, monitor: &str, readings: &Readings) {
-    let (labels, audit) = ([("monitor", monitor)], readings.stages.get(Feed::Audits.word()));
-    let mut tally = Tally::default();
-    readings
-        .stages
-        .iter()
-        .filter(|(stage, _)| **stage != Feed::Audits.word())
-        .for_each(|(_, pulse)| tally.add(&pulse.tally));
-    let ingest = |of: fn(&crate::kafka::vitals::Pulse) -> f64| readings.stages.get(Feed::Events.word()).map_or(0.0, of);
-    let plain: [(Family, f64); 11] = [
-        (("events_total", "Events that were counted."), tally.accepted as f64),
-        (("events_filtered_total", "Events that `where` or `start` left out."), tally.filtered as f64),
-        (
-            ("records_skipped_total", "Input records that were deleted before they could be read."),
-            readings.skipped as f64,
-        ),
-        (
-            ("audit_labels_total", "Audit labels that were read."),
-            audit.map_or(f64::NAN, |pulse| pulse.tally.accepted as f64),
-        ),
-        (("windows_published_total", "Window records that were committed."), readings.windows_published as f64),
-        (
-            ("consumer_lag_records", "Records of this instance's partitions that are still to be read."),
-            ingest(|pulse| pulse.lag as f64),
-        ),
-        (("partitions_owned", "Input partitions that this instance reads."), ingest(|pulse| pulse.partitions as f64)),
-        (
-            ("partitions_paused", "Partitions that wait for the others or for the schema registry."),
-            ingest(|pulse| pulse.paused as f64),
-        ),
-        (("estimating", "1 on the instance that estimates the monitor."), readings.board.is_some().into()),
-        (
-            ("monitor_failed", "1 if the monitor has stopped for good. The log says why."),
-            readings.failure.is_some().into(),
-        ),
-        (
-            ("reference_broken", "1 while a changed reference cannot be used, and the old one is in force."),
-            readings.reference_broken.into(),
-        ),
-    ];
-    plain.into_iter().for_each(|(family, value)| out.add(family, &labels, &[], value));
-    for reason in Reason::ALL {
-        let count = |tally: &Tally| tally.rejected.get(reason).copied().unwrap_or(0) as f64;
-        let why = [("reason", reason.word())];
-        out.add(("events_rejected_total", "Events that were refused."), &labels, &why, count(&tally));
-        out.add(
-            ("audit_rejected_total", "Audit labels that were refused."),
-            &labels,
-            &why,
-            audit.map_or(f64::NAN, |pulse| count(&pulse.tally)),
-        );
+fn input(out: &mut Exposition, labels: &Labels, readings: &Readings) {
+    let events = readings.stages.get(Feed::Events.word()).cloned().unwrap_or_default();
+    out.add(EVENTS, labels, &[], events.tally.accepted as f64);
+    out.add(FILTERED, labels, &[], events.tally.filtered as f64);
+    rejections(out, REJECTED, labels, &events.tally);
+    out.add(LAG, labels, &[], events.lag as f64);
+    out.add(OWNED, labels, &[], events.partitions as f64);
+    out.add(PAUSED, labels, &[], events.paused as f64);
+
+    let mut both = events.tally;
+    if let Some(audits) = readings.stages.get(Feed::Audits.word()) {
+        out.add(LABELS, labels, &[], audits.tally.accepted as f64);
+        rejections(out, LABELS_REJECTED, labels, &audits.tally);
+        out.add(LABELS_LAG, labels, &[], audits.lag as f64);
+        out.add(LABELS_PAUSED, labels, &[], audits.paused as f64);
+        both.add(&audits.tally);
     }
-    for (stage, pulse) in &readings.stages {
-        out.add(
-            ("recoveries_total", "Times that a stage started again from what was committed."),
-            &labels,
-            &[("stage", stage)],
-            pulse.recoveries as f64,
-        );
+    out.add(SKIPPED, labels, &[], both.skipped as f64);
+    out.add(RECREATED, labels, &[], both.topics_recreated as f64);
+}
+
+fn rejections(out: &mut Exposition, family: Family, labels: &Labels, tally: &Tally) {
+    for reason in Reason::ALL {
+        let count = tally.rejected.get(reason).copied().unwrap_or(0);
+        out.add(family, labels, &[("reason", reason.word())], count as f64);
     }
 }
 
-fn results(out: &mut Exposition, board: &Board) {
-    let (monitor, classes) = ([("monitor", &*board.heading.monitor)], board.heading.classes.names());
-    let frontier = board.frontier.map_or(f64::NAN, |time| time as f64 / 1e3);
-    out.add(("frontier_timestamp_seconds", "The event time that every partition has passed."), &monitor, &[], frontier);
-    out.add(
-        ("unknown_versions", "Model versions that have events and no reference."),
-        &monitor,
-        &[],
-        board.unknown_versions as f64,
-    );
-    let error = board.audit_error.as_deref().unwrap_or_default();
-    out.by_class(("audit_error", "The estimate less the truth, on the recent audit labels."), &monitor, classes, error);
+fn health(out: &mut Exposition, labels: &Labels, vitals: &Vitals, readings: &Readings) {
+    let unpublished_for = readings.unpublished_since.map_or(0, |since| since.elapsed().as_secs());
+    out.add(PUBLISHED, labels, &[], readings.windows_published as f64);
+    out.add(UNPUBLISHED_FOR, labels, &[], unpublished_for as f64);
+    out.add(PUBLISH_INTERVAL, labels, &[], seconds(vitals.publish_interval));
+    out.add(ESTIMATING, labels, &[], readings.board.is_some().into());
+    out.add(FAILED, labels, &[], readings.failure.is_some().into());
+    out.add(REFERENCE_BROKEN, labels, &[], readings.reference_broken.into());
+    out.add(SETTINGS, labels, &[("hash", &format!("{:016x}", vitals.settings_hash))], 1.0);
+    for (stage, status) in &readings.stages {
+        out.add(RECOVERIES, labels, &[("stage", stage)], status.recoveries as f64);
+    }
+}
 
-    for SeriesBoard { series, windows, status, .. } in &board.series {
-        let segment = series.to_string();
-        let labels = [monitor[0], ("segment", &segment)];
-        for newest in windows {
-            match &newest.record {
-                Some(record) => out.window(record),
-                None => {
-                    out.add(WINDOW_EVENTS, &labels, &[("window", &newest.window)], 0.0);
-                    out.add(WINDOW_END, &labels, &[("window", &newest.window)], newest.end as f64 / 1e3);
-                }
+fn progress(out: &mut Exposition, labels: &Labels, board: &Board) {
+    out.add(FRONTIER, labels, &[], board.frontier.map_or(f64::NAN, seconds));
+    out.add(FRONTIER_MOVED, labels, &[], board.frontier_moved_at.map_or(f64::NAN, seconds));
+    out.add(UNPUBLISHED, labels, &[], board.unpublished_events as f64);
+    out.add(LOST, labels, &[], board.totals.lost as f64);
+    out.add(TRACKED, labels, &[], board.totals.reached_detectors as f64);
+    out.add(UNTRACKED, labels, &[], board.totals.missed_detectors as f64);
+    out.add(SETTINGS_DISAGREE, labels, &[], board.settings_disagree.into());
+    out.add(UNKNOWN_VERSIONS, labels, &[], board.unknown_versions as f64);
+    out.by_class(AUDIT_ERROR, labels, board.heading.classes.names(), board.audit_error.as_deref().unwrap_or_default());
+}
+
+fn series(out: &mut Exposition, board: &Board, each: &SeriesBoard) {
+    let classes = board.heading.classes.names();
+    let segment = each.series.to_string();
+    let labels = [("monitor", &*board.heading.monitor), ("segment", &segment)];
+    for newest in &each.windows {
+        match &newest.record {
+            Some(record) => out.window(record),
+            None => {
+                out.add(WINDOW_EVENTS, &labels, &[("window", &newest.window)], 0.0);
+                out.add(WINDOW_END, &labels, &[("window", &newest.window)], seconds(newest.end));
             }
         }
-        if windows.iter().any(|newest| newest.record.is_some()) {
-            out.by_class(TREND, &labels, classes, &status.trend);
-        }
-        out.by_class(("baseline", "The share from which shifts are measured."), &labels, classes, &status.baseline);
-        out.add(
-            ("learning", "1 while the baseline is being learned, and no shift can fire."),
-            &labels,
-            &[],
-            status.learning.into(),
-        );
+    }
+    if each.windows.iter().any(|newest| newest.record.is_some()) {
+        out.by_class(TREND, &labels, classes, &each.status.trend);
+    }
+    out.by_class(BASELINE, &labels, classes, &each.status.baseline);
+    out.add(LEARNING, &labels, &[], each.status.learning.into());
+    out.add(DETECTOR_WAIT, &labels, &[], seconds(each.detector_wait));
+    shifts(out, &labels, classes, &each.status);
+}
 
-        let scores = status.firing.iter().any(|shift| shift.kind() == ShiftKind::Scores);
-        out.add(SHIFT, &labels, &[("kind", "scores")], scores.into());
-        for (class, direction) in
-            (0..classes.len()).flat_map(|class| Direction::ALL.iter().map(move |&direction| (class, direction)))
-        {
+fn shifts(out: &mut Exposition, labels: &Labels, classes: &[String], status: &Status) {
+    let scores_changed = status.firing.iter().any(|shift| shift.kind() == ShiftKind::Scores);
+    out.add(SHIFT, labels, &[("kind", "scores")], scores_changed.into());
+    for (class, name) in classes.iter().enumerate() {
+        for &direction in Direction::ALL {
             let mut movements = status.firing.iter().filter_map(|shift| shift.movement);
-            let firing = movements.any(|movement| (movement.class, movement.direction) == (class, direction));
-            out.add(
-                SHIFT,
-                &labels,
-                &[("kind", "prior"), ("class", &classes[class]), ("direction", direction.word())],
-                firing.into(),
-            );
+            let is_firing = movements.any(|movement| movement.class == class && movement.direction == direction);
+            let which = [("kind", "prior"), ("class", name), ("direction", direction.word())];
+            out.add(SHIFT, labels, &which, is_firing.into());
         }
     }
 }

@@ -13,24 +13,33 @@ const SHARED: &str = asset!("vendor/uPlot.iife.min.js", "chart.js");
 
 /// A template with its script.
 #[derive(Clone, Copy, Debug)]
-pub struct Page(&'static str, &'static str);
+pub struct Page {
+    template: &'static str,
+    script: &'static str,
+}
 
 /// Prevalence over time: live without data, or a replay's report.
-pub const MONITOR: Page = Page(asset!("monitor.html"), asset!("monitor.js"));
-pub const EVALUATION: Page = Page(asset!("evaluation.html"), asset!("evaluation.js"));
+pub const MONITOR: Page = Page { template: asset!("monitor.html"), script: asset!("monitor.js") };
+pub const EVALUATION: Page = Page { template: asset!("evaluation.html"), script: asset!("evaluation.js") };
 
 impl Page {
     pub fn render(self, data: &Value) -> String {
         // With no `<` in it, a name from an event cannot end the element that holds the data.
         let data = data.to_string().replace('<', "\\u003c");
-        let scripts =
-            format!("<script type=\"application/json\" id=\"data\">{data}</script><script>{SHARED}{}</script>", self.1);
-        self.0.replacen("<!--style-->", &format!("<style>{STYLE}</style>"), 1).replacen("<!--script-->", &scripts, 1)
+        let scripts = format!(
+            "<script type=\"application/json\" id=\"data\">{data}</script><script>{SHARED}{}</script>",
+            self.script
+        );
+        self.template.replacen("<!--style-->", &format!("<style>{STYLE}</style>"), 1).replacen(
+            "<!--script-->",
+            &scripts,
+            1,
+        )
     }
 
     /// A content security policy under which only the page's own script runs.
     pub fn policy(self) -> String {
-        let hash = base64::engine::general_purpose::STANDARD.encode(Sha256::digest(format!("{SHARED}{}", self.1)));
+        let hash = base64::engine::general_purpose::STANDARD.encode(Sha256::digest(format!("{SHARED}{}", self.script)));
         format!(
             "default-src 'none'; script-src 'sha256-{hash}'; style-src 'unsafe-inline'; img-src data:; connect-src 'self'"
         )
