@@ -154,14 +154,14 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, monitor: early}
             exp_annotations:
-              summary: "early: Kafka deleted records before they were read"
+              summary: "early: input records were deleted unread, or could not be read"
               runbook: docs/runbook.md#priorwatchinputlost
       - alertname: PriorwatchInputLost
         eval_time: 75m
         exp_alerts:
           - exp_labels: {severity: warning, monitor: later}
             exp_annotations:
-              summary: "later: Kafka deleted records before they were read"
+              summary: "later: input records were deleted unread, or could not be read"
               runbook: docs/runbook.md#priorwatchinputlost
       - {alertname: PriorwatchInputLost, eval_time: 135m}
 
@@ -229,3 +229,180 @@ tests:
         eval_time: 27m
         exp_alerts:
           - {exp_labels: {severity: critical}, exp_annotations: *down}
+
+  - name: a topic that was made again while the monitor was stopped fires for an hour
+    interval: 1m
+    input_series:
+      - {series: 'priorwatch_topics_recreated_total{monitor="mail"}', values: 1x70}
+      - {series: 'priorwatch_topics_recreated_total{monitor="other"}', values: 0x70}
+    alert_rule_test:
+      - alertname: PriorwatchTopicRecreated
+        eval_time: 1m
+        exp_alerts:
+          - exp_labels: {severity: warning, monitor: mail}
+            exp_annotations:
+              summary: "mail: a topic was made again, and is read from its start"
+              runbook: docs/runbook.md#priorwatchtopicrecreated
+      - {alertname: PriorwatchTopicRecreated, eval_time: 65m}
+
+  - name: lost events fire, and a stored total that moves to another instance does not
+    interval: 1m
+    input_series:
+      - {series: 'priorwatch_events_lost_total{monitor="mail",instance="a"}', values: 40x4 stale}
+      - {series: 'priorwatch_events_lost_total{monitor="mail",instance="b"}', values: _x5 40x4 45x70}
+    alert_rule_test:
+      - {alertname: PriorwatchEventsLost, eval_time: 8m}
+      - alertname: PriorwatchEventsLost
+        eval_time: 12m
+        exp_alerts:
+          - exp_labels: {severity: warning, monitor: mail}
+            exp_annotations:
+              summary: "mail: accepted events are in no window"
+              runbook: docs/runbook.md#priorwatcheventslost
+      - {alertname: PriorwatchEventsLost, eval_time: 75m}
+
+  - name: detectors that keep missing a source fire, and those that miss a trickle or learn to wait do not
+    interval: 1m
+    input_series:
+      - {series: 'priorwatch_events_total{monitor="mail"}', values: 0+900x40}
+      - {series: 'priorwatch_events_total{monitor="trickle"}', values: 0+900x40}
+      - {series: 'priorwatch_events_total{monitor="learned"}', values: 0+900x40}
+      - {series: 'priorwatch_events_untracked_total{monitor="mail"}', values: 0+225x40}
+      - {series: 'priorwatch_events_untracked_total{monitor="trickle"}', values: 0+9x40}
+      - {series: 'priorwatch_events_untracked_total{monitor="learned"}', values: 0+225x5 1125x35}
+    alert_rule_test:
+      - {alertname: PriorwatchDetectorsMissEvents, eval_time: 10m}
+      - alertname: PriorwatchDetectorsMissEvents
+        eval_time: 30m
+        exp_alerts:
+          - exp_labels: {severity: warning, monitor: mail}
+            exp_annotations:
+              summary: "mail: 25% of events come too late for the detectors"
+              runbook: docs/runbook.md#priorwatchdetectorsmissevents
+
+  - name: a monitor is stalled only if events arrive and its window is overdue
+    interval: 1m
+    input_series:
+      - {series: 'priorwatch_events_total{monitor="mail"}', values: 0+900x40}
+      - {series: 'priorwatch_events_total{monitor="quiet"}', values: 0x40}
+      - {series: 'priorwatch_events_total{monitor="daily"}', values: 0+900x40}
+      - {series: 'priorwatch_events_total{monitor="well"}', values: 0+900x40}
+      - {series: 'priorwatch_publish_interval_seconds{monitor="mail"}', values: 90x40}
+      - {series: 'priorwatch_publish_interval_seconds{monitor="quiet"}', values: 90x40}
+      - {series: 'priorwatch_publish_interval_seconds{monitor="daily"}', values: 86430x40}
+      - {series: 'priorwatch_publish_interval_seconds{monitor="well"}', values: 90x40}
+      - {series: 'priorwatch_frontier_moved_timestamp_seconds{monitor="mail"}', values: 0x40}
+      - {series: 'priorwatch_frontier_moved_timestamp_seconds{monitor="quiet"}', values: 0x40}
+      - {series: 'priorwatch_frontier_moved_timestamp_seconds{monitor="daily"}', values: 0x40}
+      - {series: 'priorwatch_frontier_moved_timestamp_seconds{monitor="well"}', values: 0+60x40}
+      - {series: 'priorwatch_unpublished_seconds{monitor="mail"}', values: 0+60x40}
+      - {series: 'priorwatch_unpublished_seconds{monitor="quiet"}', values: 0+60x40}
+      - {series: 'priorwatch_unpublished_seconds{monitor="daily"}', values: 0+60x40}
+      - {series: 'priorwatch_unpublished_seconds{monitor="well"}', values: 45x40}
+    alert_rule_test:
+      - {alertname: PriorwatchFrontierStalled, eval_time: 15m}
+      - {alertname: PriorwatchNotPublishing, eval_time: 15m}
+      - alertname: PriorwatchFrontierStalled
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {severity: critical, monitor: mail}
+            exp_annotations:
+              summary: "mail: events arrive, but event time stands still"
+              runbook: docs/runbook.md#priorwatchfrontierstalled
+      - alertname: PriorwatchNotPublishing
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {severity: critical, monitor: mail}
+            exp_annotations:
+              summary: "mail: events arrive, but no window is published"
+              runbook: docs/runbook.md#priorwatchnotpublishing
+
+  - name: settings that stay apart fire, and a rolling change does not
+    interval: 1m
+    input_series:
+      - {series: 'priorwatch_settings_disagree{monitor="mail"}', values: 1x20}
+      - {series: 'priorwatch_settings_disagree{monitor="rolled"}', values: 0 1x9 0x10}
+    alert_rule_test:
+      - {alertname: PriorwatchSettingsDisagree, eval_time: 10m}
+      - alertname: PriorwatchSettingsDisagree
+        eval_time: 16m
+        exp_alerts:
+          - exp_labels: {severity: warning, monitor: mail}
+            exp_annotations:
+              summary: "mail: its instances count different events"
+              runbook: docs/runbook.md#priorwatchsettingsdisagree
+
+  - name: audit labels that were rejected before the first scrape fire for an hour
+    interval: 1m
+    input_series:
+      - {series: 'priorwatch_audit_labels_total{monitor="mail"}', values: 0x70}
+      - {series: 'priorwatch_audit_rejected_total{monitor="mail",reason="no_scores"}', values: 500x70}
+      - {series: 'priorwatch_audit_labels_total{monitor="well"}', values: 1000+100x70}
+      - {series: 'priorwatch_audit_rejected_total{monitor="well",reason="no_scores"}', values: 1x70}
+    alert_rule_test:
+      - alertname: PriorwatchAuditLabelsRejected
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: {severity: warning, monitor: mail}
+            exp_annotations:
+              summary: "mail: 100% of audit labels are rejected"
+              runbook: docs/runbook.md#priorwatchauditlabelsrejected
+      - {alertname: PriorwatchAuditLabelsRejected, eval_time: 65m}
+
+  - name: a version whose reference does not come fires
+    interval: 1m
+    input_series:
+      - {series: 'priorwatch_unknown_versions{monitor="mail"}', values: 1x20}
+      - {series: 'priorwatch_unknown_versions{monitor="canary"}', values: 1x5 0x15}
+    alert_rule_test:
+      - {alertname: PriorwatchUnknownVersion, eval_time: 5m}
+      - alertname: PriorwatchUnknownVersion
+        eval_time: 16m
+        exp_alerts:
+          - exp_labels: {severity: warning, monitor: mail}
+            exp_annotations:
+              summary: "mail: a model version has events and no reference"
+              runbook: docs/runbook.md#priorwatchunknownversion
+
+  - name: flags fire only if they stay, and on the whole stream
+    interval: 1m
+    input_series:
+      - {series: 'priorwatch_flag{monitor="mail",segment="all",flag="misread"}', values: 1x20}
+      - {series: 'priorwatch_flag{monitor="mail",segment="all",flag="biased_reference"}', values: 1x20}
+      - {series: 'priorwatch_flag{monitor="once",segment="all",flag="misread"}', values: 1x5 stale}
+      - {series: 'priorwatch_flag{monitor="small",segment="region=eu",flag="misread"}', values: 1x20}
+      - {series: 'priorwatch_flag{monitor="few",segment="all",flag="few_events"}', values: 1x20}
+    alert_rule_test:
+      - {alertname: PriorwatchScoresMisread, eval_time: 5m}
+      - {alertname: PriorwatchReferenceBiased, eval_time: 5m}
+      - alertname: PriorwatchScoresMisread
+        eval_time: 16m
+        exp_alerts:
+          - exp_labels: {severity: warning, monitor: mail}
+            exp_annotations:
+              summary: "mail: the events are probably read wrongly"
+              runbook: docs/runbook.md#priorwatchscoresmisread
+      - alertname: PriorwatchReferenceBiased
+        eval_time: 16m
+        exp_alerts:
+          - exp_labels: {severity: warning, monitor: mail}
+            exp_annotations:
+              summary: "mail: the reference looks drawn by score, and has no weights"
+              runbook: docs/runbook.md#priorwatchreferencebiased
+
+  - name: one of two deployments vanishes, while the other replaces its pod
+    interval: 1m
+    input_series:
+      - {series: 'up{namespace="eu",job="priorwatch",pod="a"}', values: 1x5 stale}
+      - {series: 'up{namespace="us",job="priorwatch",pod="b"}', values: 1x7 stale}
+      - {series: 'up{namespace="us",job="priorwatch",pod="c"}', values: _x7 1x20}
+    alert_rule_test:
+      - {alertname: PriorwatchDeploymentGone, eval_time: 9m}
+      - {alertname: PriorwatchDown, eval_time: 15m}
+      - alertname: PriorwatchDeploymentGone
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: {severity: critical, namespace: eu, job: priorwatch}
+            exp_annotations:
+              summary: "No instance of priorwatch is listed any more"
+              runbook: docs/runbook.md#priorwatchdeploymentgone

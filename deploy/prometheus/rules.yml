@@ -16,12 +16,45 @@ groups:
         expr: "0.01"
       - record: priorwatch:threshold:too_late_share
         expr: "0.001"
+      # The share of accepted events that the detectors may miss.
+      - record: priorwatch:threshold:untracked_share
+        expr: "0.05"
+      # How long a window may be overdue, beyond its slide and `lateness`.
+      - record: priorwatch:threshold:stall_seconds
+        expr: "300"
 
       - record: monitor:priorwatch_records_read:rate5m
         expr: |
           sum by (namespace, job, monitor) (rate(priorwatch_events_total[5m]))
           + sum by (namespace, job, monitor) (rate(priorwatch_events_filtered_total[5m]))
           + sum by (namespace, job, monitor) (rate(priorwatch_events_rejected_total[5m]))
+
+      # These counters often jump at start-up, before the first scrape, where `increase` cannot see it.
+      # A series that is new, or has been reset, counts whole.
+      - record: monitor:priorwatch_records_skipped:increase1h
+        expr: |
+          sum by (namespace, job, monitor) (
+            priorwatch_records_skipped_total - last_over_time(priorwatch_records_skipped_total[1h] offset 1h) >= 0
+            or priorwatch_records_skipped_total
+          )
+      - record: monitor:priorwatch_topics_recreated:increase1h
+        expr: |
+          sum by (namespace, job, monitor) (
+            priorwatch_topics_recreated_total - last_over_time(priorwatch_topics_recreated_total[1h] offset 1h) >= 0
+            or priorwatch_topics_recreated_total
+          )
+      - record: monitor:priorwatch_audit_labels:increase1h
+        expr: |
+          sum by (namespace, job, monitor) (
+            priorwatch_audit_labels_total - last_over_time(priorwatch_audit_labels_total[1h] offset 1h) >= 0
+            or priorwatch_audit_labels_total
+          )
+      - record: monitor:priorwatch_audit_rejected:increase1h
+        expr: |
+          sum by (namespace, job, monitor) (
+            priorwatch_audit_rejected_total - last_over_time(priorwatch_audit_rejected_total[1h] offset 1h) >= 0
+            or priorwatch_audit_rejected_total
+          )
 
       # No instance reports shifts during a takeover. Holding the last answer for up to five
       # minutes keeps a restart from resolving an alert and firing it again.
@@ -103,18 +136,115 @@ groups:
           summary: "{{ $labels.monitor }}: {{ $value | humanizePercentage }} of records come too late to count"
           runbook: docs/runbook.md#priorwatcheventstoolate
 
-      # A gap is usually found at start-up, before the first scrape, where `increase` cannot see it.
       - alert: PriorwatchInputLost
-        expr: |
-          sum by (namespace, job, monitor) (
-            increase(priorwatch_records_skipped_total[1h]) > 0
-            or (priorwatch_records_skipped_total > 0 unless last_over_time(priorwatch_records_skipped_total[1h] offset 1h))
-          )
+        expr: monitor:priorwatch_records_skipped:increase1h > 0
         labels:
           severity: warning
         annotations:
-          summary: "{{ $labels.monitor }}: Kafka deleted records before they were read"
+          summary: "{{ $labels.monitor }}: input records were deleted unread, or could not be read"
           runbook: docs/runbook.md#priorwatchinputlost
+
+      - alert: PriorwatchTopicRecreated
+        expr: monitor:priorwatch_topics_recreated:increase1h > 0
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.monitor }}: a topic was made again, and is read from its start"
+          runbook: docs/runbook.md#priorwatchtopicrecreated
+
+      - alert: PriorwatchEventsLost
+        expr: max by (namespace, job, monitor) (increase(priorwatch_events_lost_total[1h])) > 0
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.monitor }}: accepted events are in no window"
+          runbook: docs/runbook.md#priorwatcheventslost
+
+      # The wait for a source that has become late takes a while to learn.
+      - alert: PriorwatchDetectorsMissEvents
+        expr: |
+          max by (namespace, job, monitor) (rate(priorwatch_events_untracked_total[15m]))
+            / sum by (namespace, job, monitor) (rate(priorwatch_events_total[15m]))
+            > scalar(priorwatch:threshold:untracked_share)
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.monitor }}: {{ $value | humanizePercentage }} of events come too late for the detectors"
+          runbook: docs/runbook.md#priorwatchdetectorsmissevents
+
+      - alert: PriorwatchFrontierStalled
+        expr: |
+          time() - max by (namespace, job, monitor) (priorwatch_frontier_moved_timestamp_seconds)
+            > max by (namespace, job, monitor) (priorwatch_publish_interval_seconds) + scalar(priorwatch:threshold:stall_seconds)
+          and sum by (namespace, job, monitor) (rate(priorwatch_events_total[5m])) > 0
+        for: 10m
+        labels:
+          severity: critical
+        annotations:
+          summary: "{{ $labels.monitor }}: events arrive, but event time stands still"
+          runbook: docs/runbook.md#priorwatchfrontierstalled
+
+      - alert: PriorwatchNotPublishing
+        expr: |
+          max by (namespace, job, monitor) (priorwatch_unpublished_seconds - priorwatch_publish_interval_seconds)
+            > scalar(priorwatch:threshold:stall_seconds)
+          and sum by (namespace, job, monitor) (rate(priorwatch_events_total[5m])) > 0
+        for: 10m
+        labels:
+          severity: critical
+        annotations:
+          summary: "{{ $labels.monitor }}: events arrive, but no window is published"
+          runbook: docs/runbook.md#priorwatchnotpublishing
+
+      # They also disagree for as long as a rolling change takes.
+      - alert: PriorwatchSettingsDisagree
+        expr: max by (namespace, job, monitor) (priorwatch_settings_disagree) == 1
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.monitor }}: its instances count different events"
+          runbook: docs/runbook.md#priorwatchsettingsdisagree
+
+      - alert: PriorwatchAuditLabelsRejected
+        expr: |
+          monitor:priorwatch_audit_rejected:increase1h
+            / (monitor:priorwatch_audit_rejected:increase1h + monitor:priorwatch_audit_labels:increase1h)
+            > scalar(priorwatch:threshold:rejected_share)
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.monitor }}: {{ $value | humanizePercentage }} of audit labels are rejected"
+          runbook: docs/runbook.md#priorwatchauditlabelsrejected
+
+      - alert: PriorwatchUnknownVersion
+        expr: max by (namespace, job, monitor) (priorwatch_unknown_versions) > 0
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.monitor }}: a model version has events and no reference"
+          runbook: docs/runbook.md#priorwatchunknownversion
+
+      - alert: PriorwatchScoresMisread
+        expr: max by (namespace, job, monitor) (priorwatch_flag{segment="all", flag="misread"}) == 1
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.monitor }}: the events are probably read wrongly"
+          runbook: docs/runbook.md#priorwatchscoresmisread
+
+      - alert: PriorwatchReferenceBiased
+        expr: max by (namespace, job, monitor) (priorwatch_flag{segment="all", flag="biased_reference"}) == 1
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.monitor }}: the reference looks drawn by score, and has no weights"
+          runbook: docs/runbook.md#priorwatchreferencebiased
 
       - alert: PriorwatchReferenceBroken
         expr: max by (namespace, job, monitor) (priorwatch_reference_broken) == 1
@@ -153,3 +283,16 @@ groups:
         annotations:
           summary: No instance of priorwatch answers Prometheus
           runbook: docs/runbook.md#priorwatchdown
+
+      # `absent` above sees only the loss of every deployment that shares these rules.
+      - alert: PriorwatchDeploymentGone
+        expr: |
+          group by (namespace, job) (last_over_time(up{job=~".*priorwatch.*"}[1d]))
+          unless group by (namespace, job) (up{job=~".*priorwatch.*"})
+          and on () group(up{job=~".*priorwatch.*"})
+        for: 5m
+        labels:
+          severity: critical
+        annotations:
+          summary: "No instance of {{ $labels.job }} is listed any more"
+          runbook: docs/runbook.md#priorwatchdeploymentgone

@@ -147,6 +147,10 @@ def stack(module_deployment):
     """The shipped configurations, with other addresses and shorter intervals. The rules are unchanged."""
     folder = module_deployment.folder
     feeds = {name: Feed(module_deployment, name) for name in ("surging", "shifted", "broken")}
+    # Only a monitor with an audit topic has the metrics of one.
+    audits = module_deployment.topic("audits")
+    module_deployment.kafka.create(audits)
+    module_deployment.config["monitors"]["broken"]["audit_topic"] = audits
     daemon = module_deployment.start()
     with ExitStack() as running:
         url, alerts = running.enter_context(webhook())
@@ -215,9 +219,12 @@ def test_every_query_of_a_dashboard_has_data(trouble, name):
 
 
 def test_every_metric_that_the_rules_read_is_exported(stack):
+    # Only a window with a doubt has a flag, and this region has few events.
+    stack.broken.deployment.send([draw(1, start=stack.broken.now)[0] | {"region": "rare"}], "broken")
+    stack.broken.play(2, USUAL)
     (group,) = yaml.safe_load((PROMETHEUS / "rules.yml").read_text())["groups"]
     read = {name for rule in group["rules"] for name in re.findall(r"(?<!:)\bpriorwatch_\w+", rule["expr"])}
-    assert read - set(ask(stack.prometheus, "label/__name__/values")) == set()
+    until(lambda: read <= set(ask(stack.prometheus, "label/__name__/values")), f"Prometheus to have all of {read}")
     (group,) = ask(stack.prometheus, "rules")["groups"]
     assert [rule for rule in group["rules"] if rule["health"] == "err"] == []
 

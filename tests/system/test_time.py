@@ -58,9 +58,10 @@ def test_an_event_after_revise_for_is_too_late(run):
 
     def accounted():
         rejected = daemon.metric("events_rejected_total", monitor="too_late", reason="too_late")
-        return deployment.windows("too_late")[FIRST]["events"] + rejected == 100 + len(sent)
+        lost = daemon.metric("events_lost_total", monitor="too_late")
+        return deployment.windows("too_late")[FIRST]["events"] + rejected + lost == 100 + len(sent)
 
-    until(accounted, "each late event to be either in its window or counted as too late")
+    until(accounted, "each late event to be in its window, rejected or counted as lost")
 
 
 def test_a_quiet_stream_publishes_its_last_window(run):
