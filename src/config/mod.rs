@@ -3,24 +3,22 @@
 mod conflicts;
 pub mod monitor;
 pub mod parse;
+mod services;
 mod value;
 
-use std::net::{SocketAddr, ToSocketAddrs};
+use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 
 use serde_json::{Map, Value};
 
-use self::value::{Table, count, flattened, list, text};
+pub use self::services::{LISTEN, PREFIX, address};
+use self::value::Table;
 use crate::formats::files::read_text;
-use crate::formats::wire::registry::{Access, Registry};
+use crate::formats::wire::registry::Registry;
 use crate::kafka::connection::Connection;
 use crate::mistake;
 use crate::model::mistake::{Mistake, did_you_mean, listed};
-use crate::model::secret::Secret;
 use crate::model::settings::Monitor;
-
-pub const LISTEN: &str = "127.0.0.1:9847";
-pub const PREFIX: &str = "priorwatch";
 
 #[derive(Clone, Debug)]
 pub struct Config {
@@ -61,60 +59,53 @@ impl Document {
 
     /// The configuration as far as it is sound, and every mistake in it. A monitor with one is left out.
     pub fn read(self) -> (Config, Vec<Mistake>) {
-        let (file, folder) = (self.path.display(), self.path.parent().unwrap_or(Path::new("")));
-        let place = |table: &'static str| {
-            let file = &file;
-            move |key: &str| format!("{file}: {table}{key}")
-        };
-        let (top, kafka, http, registry) = (place(""), place("kafka."), place("http."), place("registry."));
-        let mut root = Table::new(Some(self.root), &top);
-        let mut section = |name| root.take(name, |value| Ok(value.clone()));
-        let (mut kafka, mut http) = (Table::new(section("kafka"), &kafka), Table::new(section("http"), &http));
-        let (mut registry, monitors) = (Table::new(section("registry"), &registry), section("monitors"));
+        let file = self.path.display();
+        let folder = self.path.parent().unwrap_or(Path::new(""));
+        let place = |key: &str| format!("{file}: {key}");
+        let mut root = Table::new(Some(self.root), &place);
 
-        let connection = connection(&mut kafka, folder);
-        let listen = http
-            .take("listen", |value| address(&text(value)?))
-            .unwrap_or(address(LISTEN).expect("the default is an address"));
-        let access = access(&mut registry, folder);
-        let client = access
-            .and_then(|access| Registry::new(&access).map_err(|mistake| registry.refuse("ca_file", mistake)).ok());
-        let monitors = monitors.and_then(|monitors| monitors.as_object().cloned()).unwrap_or_default();
-        if monitors.is_empty() {
-            root.refuse(
-                "monitors",
-                mistake!("there are none; add [monitors.NAME] with `topic`, `reference` and `windows`"),
-            );
+        let connection = root.section("kafka", |table| services::connection(table, folder));
+        let listen = root.section("http", services::listen);
+        let registry = root.section("registry", |table| services::registry(table, folder));
+        let written = root.take("monitors", |value| Ok(value.as_object().cloned())).flatten().unwrap_or_default();
+        if written.is_empty() {
+            let cure = "there are none; add [monitors.NAME] with `topic`, `reference` and `windows`";
+            root.refuse("monitors", Mistake(cure.into()));
         }
-        let mut mistakes: Vec<_> = [root, kafka, http, registry].into_iter().flat_map(Table::finish).collect();
 
-        let sound = monitors.into_iter().filter_map(|(name, settings)| {
-            let place = |key: &str| format!("{file}: monitors.{name}.{key}");
-            let mut table = Table::new(Some(settings), &place);
-            for (key, example) in [("topic", "\"scores\""), ("windows", "[\"5m\", \"1h/5m\"]")]
-                .into_iter()
-                .filter(|(key, _)| !table.has(key))
-                .collect::<Vec<_>>()
-            {
-                table.refuse(key, mistake!("this is missing; add {key} = {example}"));
+        let mut mistakes = root.finish();
+        let mut monitors = Vec::new();
+        for (name, settings) in written {
+            match monitor_in_file(&self.path, &name, settings, folder) {
+                Ok(monitor) => monitors.push(monitor),
+                Err(its_own) => mistakes.extend(its_own),
             }
-            let monitor = monitor::read(&name, &mut table, folder);
-            let mut own = table.finish();
-            own.extend(monitor::unused(&monitor, monitor.input.audit_topic.is_some(), &place));
-            if own.is_empty() && monitor.timing.windows.is_empty() {
-                own.push(mistake!("give at least one, such as \"5m\"").at(place("windows")));
-            }
-            if name.contains('.') || name.len() > 64 || parse::topic(&name.as_str().into()).is_err() {
-                own.push(mistake!(
-                    "{file}: the monitor's name {name:?} must have at most 64 letters, digits, `_` and `-`"
-                ));
-            }
-            let is_sound = own.is_empty();
-            mistakes.extend(own);
-            is_sound.then_some(monitor)
-        });
-        (Config { connection, registry: client, listen, monitors: sound.collect() }, mistakes)
+        }
+        (Config { connection, registry, listen, monitors }, mistakes)
     }
+}
+
+/// A daemon's monitor, which needs a topic, windows, and a name that can be part of a topic's.
+fn monitor_in_file(file: &Path, name: &str, settings: Value, folder: &Path) -> Result<Monitor, Vec<Mistake>> {
+    let file = file.display();
+    let place = |key: &str| format!("{file}: monitors.{name}.{key}");
+    let mut table = Table::new(Some(settings), &place);
+    for (key, example) in [("topic", r#""scores""#), ("windows", r#"["5m", "1h/5m"]"#)] {
+        if !table.has(key) {
+            table.refuse(key, mistake!("this is missing; add {key} = {example}"));
+        }
+    }
+    let monitor = monitor::read(name, &mut table, folder);
+    let mut mistakes = table.finish();
+    mistakes.extend(monitor::unused(&monitor, monitor.input.audit_topic.is_some(), &place));
+    if mistakes.is_empty() && monitor.timing.windows.is_empty() {
+        mistakes.push(mistake!("give at least one, such as \"5m\"").at(place("windows")));
+    }
+    if name.contains('.') || name.len() > 64 || parse::topic(&name.into()).is_err() {
+        mistakes
+            .push(mistake!("{file}: the monitor's name {name:?} must have at most 64 letters, digits, `_` and `-`"));
+    }
+    if mistakes.is_empty() { Ok(monitor) } else { Err(mistakes) }
 }
 
 /// Why a file is not TOML. The parser's own message quotes the line, which may hold a secret.
@@ -141,76 +132,11 @@ pub fn choose<'a>(names: &'a [String], wanted: Option<&str>) -> Result<&'a str, 
         ([only], None) => Ok(only),
         ([], _) => Err(mistake!("it has no [monitors.NAME] table")),
         (_, None) => Err(mistake!("choose one of its monitors ({}) with --monitor", listed(names))),
-        (_, Some(wanted)) => names.iter().map(String::as_str).find(|name| *name == wanted).ok_or_else(|| {
-            mistake!(
-                "it has no monitor {wanted:?}, only {}{}",
-                listed(names),
-                did_you_mean(wanted, names.iter().map(String::as_str))
-            )
-        }),
-    }
-}
-
-pub fn address(text: &str) -> Result<SocketAddr, Mistake> {
-    text.to_socket_addrs()
-        .ok()
-        .and_then(|mut found| found.next())
-        .ok_or_else(|| mistake!("{text:?} is not an address such as {LISTEN}"))
-}
-
-/// A file that holds one secret, less the line ending that editors add.
-fn secret_file(folder: &Path, value: &Value) -> Result<Secret, Mistake> {
-    let path = folder.join(text(value)?);
-    read_text(&path)
-        .map(|text| Secret::new(text.trim_end_matches(['\r', '\n']).into()))
-        .map_err(|mistake| mistake.at(path.display()))
-}
-
-fn connection(table: &mut Table, folder: &Path) -> Connection {
-    let brokers =
-        table.take("brokers", |value| list(value, text)).map_or("localhost:9092".into(), |brokers| brokers.join(","));
-    let mut connection = Connection::new(&brokers, &table.take("prefix", parse::topic).unwrap_or(PREFIX.into()));
-    connection.replication = table.take("replication", |value| count(value, 100)).map(|count| count as i32);
-    for section in ["properties", "property_files"] {
-        for (name, value) in table.take(section, flattened).unwrap_or_default() {
-            // A variable's name cannot have dots, and few properties have underscores.
-            let name = if name.contains('.') { name } else { name.replace('_', ".") };
-            let value = match section {
-                "property_files" => secret_file(folder, &value),
-                _ if name.ends_with(".location") && value != "probe" => {
-                    text(&value).map(|path| Secret::new(folder.join(path).display().to_string()))
-                }
-                _ => text(&value).map(Secret::new),
-            };
-            if let Err(mistake) = value.and_then(|value| connection.set(&name, value)) {
-                table.refuse(&format!("{section}.\"{name}\""), mistake);
-            }
+        (_, Some(wanted)) => {
+            let mut known = names.iter().map(String::as_str);
+            let hint = did_you_mean(wanted, known.clone());
+            let missing = || mistake!("it has no monitor {wanted:?}, only {}{hint}", listed(names));
+            known.find(|name| *name == wanted).ok_or_else(missing)
         }
     }
-    if !connection.properties.is_empty()
-        && let Err(mistake) = connection.vet()
-    {
-        table.refuse("properties", mistake);
-    }
-    connection
-}
-
-fn access(table: &mut Table, folder: &Path) -> Option<Access> {
-    let url = table.take("url", |value| match text(value)? {
-        url if url.contains('@') => {
-            Err(mistake!("give the credentials as `username` and `password`, so that they stay out of logs"))
-        }
-        url if url.starts_with("http://") || url.starts_with("https://") => Ok(url),
-        _ => Err(mistake!("this begins with http:// or https://")),
-    });
-    let name = table.take("username", text);
-    let password = table
-        .take("password", |value| text(value).map(Secret::new))
-        .or(table.take("password_file", |value| secret_file(folder, value)));
-    let authorities = table.take("ca_file", |value| secret_file(folder, value)).map(|pem| pem.expose().into());
-    Some(Access {
-        url: url?,
-        user: name.map(|name| (name, password.unwrap_or(Secret::new(String::new())))),
-        authorities,
-    })
 }

@@ -53,13 +53,19 @@ pub fn duration(value: &Value) -> Result<Millis, Mistake> {
 /// A list or table that a flag spells as JSON, as `a,b`, or as `a=1,b=2`. Rows are divided by `;`.
 fn structured(value: &Value) -> Value {
     let Value::String(text) = value else { return value.clone() };
-    serde_json::from_str(text).ok().filter(|json: &Value| json.is_array() || json.is_object()).unwrap_or_else(|| {
-        let parts = text.split(if text.contains(';') { ';' } else { ',' }).map(str::trim);
-        let pairs = parts
-            .clone()
-            .map(|part| part.rsplit_once('=').map(|(name, value)| (name.trim().to_owned(), value.trim().into())));
-        pairs.collect::<Option<Map<_, _>>>().map_or_else(|| parts.collect(), Value::Object)
-    })
+    if let Ok(json @ (Value::Array(_) | Value::Object(_))) = serde_json::from_str(text) {
+        return json;
+    }
+    let divider = if text.contains(';') { ';' } else { ',' };
+    let parts = text.split(divider).map(str::trim);
+    let pair = |part: &str| {
+        let (name, value) = part.rsplit_once('=')?;
+        Some((name.trim().to_owned(), value.trim().into()))
+    };
+    match parts.clone().map(pair).collect() {
+        Some(table) => Value::Object(table),
+        None => parts.collect(),
+    }
 }
 
 /// A list. One value stands for a list of one, and commas divide a text.
@@ -91,15 +97,15 @@ pub fn flattened(value: &Value) -> Result<Vec<(String, Value)>, Mistake> {
     let Value::Object(table) = structured(value) else {
         return Err(mistake!("this takes a table of names and values"));
     };
-    let leaves = |(name, value): (String, Value)| match value {
-        Value::Object(_) => flattened(&value)
-            .unwrap_or_default()
-            .into_iter()
-            .map(|(rest, leaf)| (format!("{name}.{rest}"), leaf))
-            .collect(),
-        leaf => vec![(name, leaf)],
-    };
-    Ok(table.into_iter().flat_map(leaves).collect())
+    let mut leaves = Vec::new();
+    for (name, value) in table {
+        if value.is_object() {
+            leaves.extend(flattened(&value)?.into_iter().map(|(rest, leaf)| (format!("{name}.{rest}"), leaf)));
+        } else {
+            leaves.push((name, value));
+        }
+    }
+    Ok(leaves)
 }
 
 /// Reads the keys of one table, and keeps every mistake, so that they can be reported together.
@@ -125,6 +131,16 @@ impl<'a> Table<'a> {
     pub fn take<T>(&mut self, key: &'static str, read: impl FnOnce(&Value) -> Result<T, Mistake>) -> Option<T> {
         self.known.push(key);
         read(&self.values.shift_remove(key)?).map_err(|mistake| self.refuse(key, mistake)).ok()
+    }
+
+    /// What `read` makes of the table under a key, which may be missing. Its mistakes become this table's.
+    pub fn section<T>(&mut self, key: &'static str, read: impl FnOnce(&mut Table) -> T) -> T {
+        let outer = self.place;
+        let place = |inner: &str| outer(&format!("{key}.{inner}"));
+        let mut section = Table::new(self.take(key, |value| Ok(value.clone())), &place);
+        let outcome = read(&mut section);
+        self.mistakes.extend(section.finish());
+        outcome
     }
 
     pub fn has(&self, key: &str) -> bool {
