@@ -6,7 +6,7 @@ use anyhow::bail;
 use itertools::Itertools;
 
 use super::output::printable;
-use crate::commands::check::{Finding, check};
+use crate::commands::check::{Remark, check};
 use crate::config::Document;
 use crate::model::mistake::Mistake;
 
@@ -23,17 +23,17 @@ pub struct Arguments {
 pub fn run(arguments: Arguments) -> anyhow::Result<()> {
     let (config, mistakes) = Document::load(&arguments.config)?.read();
     let mut problems: Vec<anyhow::Error> = Vec::new();
-    let mut report = |finding: Finding| {
+    let mut report = |finding: Remark| {
         print(&finding);
-        if let Finding::Problem(problem) = finding {
+        if let Remark::Problem(problem) = finding {
             problems.push(problem);
         }
     };
     if mistakes.is_empty() {
-        report(Finding::Ok(format!("{}: {} monitor(s)", arguments.config.display(), config.monitors.len())));
+        report(Remark::Ok(format!("{}: {} monitor(s)", arguments.config.display(), config.monitors.len())));
     }
     for mistake in mistakes {
-        report(Finding::Problem(mistake.into()));
+        report(Remark::Problem(mistake.into()));
     }
     check(&config, arguments.offline, &mut report);
 
@@ -46,14 +46,14 @@ pub fn run(arguments: Arguments) -> anyhow::Result<()> {
     if problems.iter().any(|problem| problem.is::<Mistake>()) { bail!(Mistake(summary)) } else { bail!(summary) }
 }
 
-fn print(finding: &Finding) {
+fn print(finding: &Remark) {
     let marked = |mark: &str, text: &str| println!("{mark:<8} {}", printable(text));
     match finding {
-        Finding::Monitor(name) => println!("\nmonitor {name}"),
-        Finding::Reading(line) => eprintln!("{}", printable(line)),
-        Finding::Ok(text) => marked("ok", text),
-        Finding::Note(text) => marked("note", text),
-        Finding::Warning(text) => marked("warning", text),
-        Finding::Problem(problem) => marked("error", &format!("{problem:#}")),
+        Remark::Monitor(name) => println!("\nmonitor {name}"),
+        Remark::Reading(line) => eprintln!("{}", printable(line)),
+        Remark::Ok(text) => marked("ok", text),
+        Remark::Note(text) => marked("note", text),
+        Remark::Warning(text) => marked("warning", text),
+        Remark::Problem(problem) => marked("error", &format!("{problem:#}")),
     }
 }

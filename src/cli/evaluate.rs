@@ -9,7 +9,7 @@ use serde_json::{Map, Value, json};
 
 use super::flags::MonitorFlags;
 use super::output::{Format, printable, table};
-use crate::commands::evaluate::{LabelledRows, expectation};
+use crate::commands::evaluate::{EvaluationData, expectation};
 use crate::commands::outfile::PathsInUse;
 use crate::mistake;
 use crate::quantify::evaluate::{Evaluation, Experiment, MethodScore, Protocol};
@@ -50,7 +50,7 @@ pub fn run(arguments: Arguments) -> anyhow::Result<()> {
     }
     let flags = &arguments.monitor.settings.0;
     let names_the_scores = ["scores", "score_columns", "decision"].iter().any(|&key| flags.contains_key(key));
-    let rows = LabelledRows::read(&mut monitor, arguments.test.as_deref(), names_the_scores)?;
+    let rows = EvaluationData::read(&mut monitor, arguments.test.as_deref(), names_the_scores)?;
     for note in &rows.notes {
         eprintln!("{}", printable(note));
     }

@@ -6,7 +6,7 @@ use serde_json::{Map, Value, json};
 
 use super::flags::{LISTS, SettingFlags};
 use super::output::printable;
-use crate::commands::init::{Outcome, init};
+use crate::commands::init::{ProposedConfig, init};
 
 #[derive(Debug, clap::Args)]
 pub struct Arguments {
@@ -42,7 +42,7 @@ pub fn run(arguments: Arguments) -> anyhow::Result<()> {
             *value = text.split(',').map(str::trim).collect();
         }
     }
-    let Outcome { configuration, notes } = init(&arguments.brokers, arguments.registry.as_deref(), settings)?;
+    let ProposedConfig { configuration, notes } = init(&arguments.brokers, arguments.registry.as_deref(), settings)?;
     for note in notes {
         eprintln!("{}", printable(&note));
     }

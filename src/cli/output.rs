@@ -49,11 +49,9 @@ pub fn is_broken_pipe(error: &anyhow::Error) -> bool {
 pub fn table(header: &[&str], numeric: std::ops::Range<usize>, rows: Vec<Vec<String>>) -> String {
     let mut table = Table::new();
     table.load_style(presets::NOTHING).set_header(header.to_vec()).add_rows(rows);
-    table
-        .column_iter_mut()
-        .take(numeric.end)
-        .skip(numeric.start)
-        .for_each(|column| column.set_cell_alignment(CellAlignment::Right));
+    for column in table.column_iter_mut().take(numeric.end).skip(numeric.start) {
+        column.set_cell_alignment(CellAlignment::Right);
+    }
     table.trim_fmt()
 }
 
@@ -81,7 +79,7 @@ pub struct Printer {
     out: BufWriter<StdoutLock<'static>>,
     rows: Vec<Vec<String>>,
     exposition: Exposition,
-    began: bool,
+    has_header: bool,
 }
 
 impl Printer {
@@ -91,7 +89,7 @@ impl Printer {
             out: BufWriter::with_capacity(1 << 16, io::stdout().lock()),
             rows: Vec::new(),
             exposition: Exposition::default(),
-            began: false,
+            has_header: false,
         }
     }
 
@@ -119,23 +117,27 @@ impl Printer {
     fn csv(&mut self, records: &[Arc<WindowRecord>]) -> anyhow::Result<()> {
         let mut text = csv::Writer::from_writer(Vec::new());
         for record in records {
-            let (heading, estimate) = (&record.heading, &record.estimate);
-            if !std::mem::replace(&mut self.began, true) {
+            let WindowRecord { heading, estimate, .. } = &**record;
+            if !self.has_header {
                 text.write_record(CSV.into_iter().chain(estimate.methods.keys().map(|method| method.word())))?;
+                self.has_header = true;
             }
-            let [start, end] = [|span: (_, _)| span.0, |span: (_, _)| span.1]
-                .map(|edge| record.span.map_or(String::new(), |span| timestamp(edge(span)).to_string()));
-            let (segment, events, flags) =
-                (record.series.to_string(), record.events.to_string(), estimate.flags.iter().join(" "));
+            let (start, end) = edges(record);
+            let segment = record.series.to_string();
+            let events = record.events.to_string();
+            let flags = estimate.flags.iter().join(" ");
             for (class, name) in heading.classes.names().iter().enumerate() {
                 let words =
                     [&*heading.monitor, &record.window, &segment, &start, &end, &events, name, heading.method.word()];
-                words.into_iter().try_for_each(|word| text.write_field(&*inert(word)))?;
+                for word in words {
+                    text.write_field(&*inert(word))?;
+                }
                 let number = |values: &Vec<f64>| round(values[class]).to_string();
-                let headline = [&estimate.prevalence, &estimate.lower, &estimate.upper, &record.trend].map(number);
-                text.write_record(
-                    headline.into_iter().chain([flags.clone()]).chain(estimate.methods.values().map(number)),
-                )?;
+                for values in [&estimate.prevalence, &estimate.lower, &estimate.upper, &record.trend] {
+                    text.write_field(number(values))?;
+                }
+                text.write_field(&flags)?;
+                text.write_record(estimate.methods.values().map(number))?;
             }
         }
         Ok(self.out.write_all(&text.into_inner()?)?)
@@ -151,26 +153,34 @@ impl Printer {
     }
 }
 
+/// The window's start and end, which are empty for a whole input.
+fn edges(record: &WindowRecord) -> (String, String) {
+    let spelled = record.span.map(|(start, end)| (timestamp(start).to_string(), timestamp(end).to_string()));
+    spelled.unwrap_or_default()
+}
+
+/// A row for each class, and one for an ordinal mean. Only the first says which window it is.
 fn table_rows(record: &WindowRecord) -> Vec<Vec<String>> {
     let estimate = &record.estimate;
-    let start = record.span.map_or(String::new(), |span| timestamp(span.0).to_string());
-    let row = |first: bool, name: &str, numbers: Vec<String>| {
-        let once = |text: &str| if first { printable(text) } else { String::new() };
-        let words = [
-            once(&record.window),
-            once(&start),
-            once(&record.series.to_string()),
-            printable(name),
-            once(&record.events.to_string()),
-        ];
-        words.into_iter().chain(numbers).chain([once(&estimate.flags.iter().join(" "))]).collect()
-    };
     let columns = [&estimate.prevalence, &estimate.lower, &estimate.upper, &estimate.methods[&Method::Cc]];
-    let classes = record.heading.classes.names().iter().enumerate();
-    let shares = classes
-        .map(|(class, name)| row(class == 0, name, columns.iter().map(|values| percent(values[class])).collect()));
-    let mean = estimate.mean.map(|mean| {
-        row(false, "(mean grade)", [mean.value, mean.lower, mean.upper].iter().map(|x| format!("{x:.3}")).collect())
-    });
-    shares.chain(mean).collect()
+    let mut lines: Vec<(&str, Vec<String>)> = Vec::new();
+    for (class, name) in record.heading.classes.names().iter().enumerate() {
+        lines.push((name, columns.map(|shares| percent(shares[class])).into()));
+    }
+    if let Some(mean) = estimate.mean {
+        lines.push(("(mean grade)", [mean.value, mean.lower, mean.upper].map(|grade| format!("{grade:.3}")).into()));
+    }
+
+    let (start, _) = edges(record);
+    let mut rows = Vec::new();
+    for (name, numbers) in lines {
+        let once = |text: &str| if rows.is_empty() { printable(text) } else { String::new() };
+        let mut row = vec![once(&record.window), once(&start), once(&record.series.to_string())];
+        row.push(printable(name));
+        row.push(once(&record.events.to_string()));
+        row.extend(numbers);
+        row.push(once(&estimate.flags.iter().join(" ")));
+        rows.push(row);
+    }
+    rows
 }

@@ -9,7 +9,7 @@ use arrow::array::{ArrayRef, Float64Array, RecordBatch, RecordBatchWriter, Times
 use arrow::error::ArrowError;
 
 use super::outfile::OutputFile;
-use super::replay::Input;
+use super::replay::InputFile;
 use crate::engine::blueprint::Blueprint;
 use crate::formats::event::Decoded;
 use crate::model::classes::Classes;
@@ -29,7 +29,7 @@ pub struct Adjuster {
 
 /// Events that wait to be written.
 #[derive(Default)]
-struct Rows {
+struct PendingRows {
     /// Each one's number among the input's rows, counted from 1.
     numbers: Vec<u64>,
     times: Vec<Option<Millis>>,
@@ -54,12 +54,12 @@ impl Adjuster {
     }
 
     /// Reads the events again, and writes them in the format that the file's extension names.
-    pub fn write(&self, events: &Input, models: &Models, file: &mut OutputFile) -> anyhow::Result<()> {
+    pub fn write(&self, events: &InputFile, models: &Models, file: &mut OutputFile) -> anyhow::Result<()> {
         let extension = file.path.extension().unwrap_or_default().to_ascii_lowercase();
         let mut out = BufWriter::new(file);
         match extension.to_str() {
             Some("parquet") => {
-                let schema = self.batch(Rows::default(), models)?.schema();
+                let schema = self.batch(PendingRows::default(), models)?.schema();
                 self.adjust(events, models, parquet::arrow::ArrowWriter::try_new(&mut out, schema, None)?)?;
             }
             Some("csv") => self.adjust(events, models, arrow::csv::Writer::new(&mut out))?,
@@ -68,8 +68,8 @@ impl Adjuster {
         Ok(out.flush()?)
     }
 
-    fn adjust(&self, events: &Input, models: &Models, mut writer: impl RecordBatchWriter) -> anyhow::Result<()> {
-        let mut rows = Rows::default();
+    fn adjust(&self, events: &InputFile, models: &Models, mut writer: impl RecordBatchWriter) -> anyhow::Result<()> {
+        let mut rows = PendingRows::default();
         let mut number = 0;
         let mut outcome = Ok(());
         events.read(|_, decoded| {
@@ -93,7 +93,7 @@ impl Adjuster {
         Ok(writer.close()?)
     }
 
-    fn batch(&self, rows: Rows, models: &Models) -> Result<RecordBatch, ArrowError> {
+    fn batch(&self, rows: PendingRows, models: &Models) -> Result<RecordBatch, ArrowError> {
         let width = self.classes.count();
         let mut columns = vec![vec![0.0; rows.numbers.len()]; width];
         for ((end, version), members) in &rows.groups {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 
-use super::evaluate::{LabelledRows, expectation};
+use super::evaluate::{EvaluationData, expectation};
 use crate::config::Config;
 use crate::engine::blueprint::Blueprint;
 use crate::formats::event::{Decoded, EventReader, Purpose};
@@ -32,7 +32,7 @@ use crate::summary::{Shape, Total};
 const PEEKED: usize = 5_000;
 
 #[derive(Debug)]
-pub enum Finding {
+pub enum Remark {
     /// What follows is about this monitor.
     Monitor(String),
     /// Which fields were taken for what.
@@ -44,23 +44,23 @@ pub enum Finding {
 }
 
 /// Is told each finding as it comes.
-pub type Report<'a> = dyn FnMut(Finding) + 'a;
+pub type Remarks<'a> = dyn FnMut(Remark) + 'a;
 
 /// With `offline`, Kafka is left out.
-pub fn check(config: &Config, offline: bool, report: &mut Report) {
+pub fn check(config: &Config, offline: bool, report: &mut Remarks) {
     let cluster = if offline { None } else { connect(config, report) };
     for monitor in &config.monitors {
-        report(Finding::Monitor(monitor.name.clone()));
+        report(Remark::Monitor(monitor.name.clone()));
         if let Err(error) = check_monitor(config, monitor.clone(), cluster.as_ref(), report) {
-            report(Finding::Problem(error));
+            report(Remark::Problem(error));
         }
     }
 }
 
-fn connect(config: &Config, report: &mut Report) -> Option<Cluster> {
+fn connect(config: &Config, report: &mut Remarks) -> Option<Cluster> {
     let reached = Cluster::new(config.connection.clone()).and_then(|cluster| Ok((cluster.brokers()?, cluster)));
-    let (brokers, cluster) = reached.map_err(|error| report(Finding::Problem(error))).ok()?;
-    report(Finding::Ok(format!("Kafka at {}: {brokers} broker(s)", config.connection.brokers)));
+    let (brokers, cluster) = reached.map_err(|error| report(Remark::Problem(error))).ok()?;
+    report(Remark::Ok(format!("Kafka at {}: {brokers} broker(s)", config.connection.brokers)));
     Some(cluster)
 }
 
@@ -79,12 +79,12 @@ fn check_monitor(
     config: &Config,
     monitor: Monitor,
     cluster: Option<&Cluster>,
-    report: &mut Report,
+    report: &mut Remarks,
 ) -> anyhow::Result<()> {
     // A bad reference does not hide a bad topic.
-    let subject = Subject::load(config, monitor.clone(), report).map_err(|error| report(Finding::Problem(error)));
+    let subject = Subject::load(config, monitor.clone(), report).map_err(|error| report(Remark::Problem(error)));
     let has_state = cluster.map(|cluster| check_topics(cluster, &monitor, report));
-    let has_state = has_state.and_then(|outcome| outcome.map_err(|error| report(Finding::Problem(error))).ok());
+    let has_state = has_state.and_then(|outcome| outcome.map_err(|error| report(Remark::Problem(error))).ok());
     let Ok(subject) = subject else { return Ok(()) };
 
     let mut rate = None;
@@ -101,17 +101,17 @@ fn check_monitor(
 }
 
 /// Returns whether the monitor has a control topic.
-fn check_topics(cluster: &Cluster, monitor: &Monitor, report: &mut Report) -> anyhow::Result<bool> {
+fn check_topics(cluster: &Cluster, monitor: &Monitor, report: &mut Remarks) -> anyhow::Result<bool> {
     let missing = topics::missing(cluster, &monitor.name)?;
     for topic in &missing {
         let settings = topic.settings.iter().map(|(name, value)| format!("{name}={value}")).join(" ");
-        report(Finding::Note(format!("`run` will make the topic {} (1 partition, {settings})", topic.name)));
+        report(Remark::Note(format!("`run` will make the topic {} (1 partition, {settings})", topic.name)));
     }
     for topic in [&monitor.input.topic].into_iter().chain(&monitor.input.audit_topic) {
         let partitions = cluster
             .partitions(topic)?
             .ok_or_else(|| mistake!("the topic {topic} does not exist; create it, or correct its name"))?;
-        report(Finding::Ok(format!("the topic {topic} has {partitions} partition(s)")));
+        report(Remark::Ok(format!("the topic {topic} has {partitions} partition(s)")));
     }
     Ok(missing.iter().all(|topic| topic.name != cluster.connection.names.control(&monitor.name)))
 }
@@ -129,20 +129,20 @@ struct Contents {
 }
 
 impl<'a> Subject<'a> {
-    fn load(config: &'a Config, mut monitor: Monitor, report: &mut Report) -> anyhow::Result<Self> {
+    fn load(config: &'a Config, mut monitor: Monitor, report: &mut Remarks) -> anyhow::Result<Self> {
         let loaded = Loaded::read(&monitor)?;
         loaded.narrow(&mut monitor);
         let classes = loaded.classes.clone();
         window_size::require_fit(&config.connection, &monitor, &classes)?;
         let yardstick = loaded.yardstick();
         let newest = loaded.files.last().map(|(found, rows)| (found.path.clone(), rows.clone().for_monitor(&monitor)));
-        loaded.descriptions().for_each(|line| report(Finding::Reading(line.into())));
-        loaded.doubts().for_each(|doubt| report(Finding::Warning(doubt)));
+        loaded.descriptions().for_each(|line| report(Remark::Reading(line.into())));
+        loaded.doubts().for_each(|doubt| report(Remark::Warning(doubt)));
         let references = References::fit(loaded, &monitor)?;
         Blueprint::new(&monitor, classes.clone())?;
         Wire::new(&monitor.input, config.registry.clone())?;
 
-        report(Finding::Ok(format!(
+        report(Remark::Ok(format!(
             "classes, in the order in which an array of scores is read: {}",
             listed(classes.names())
         )));
@@ -150,17 +150,17 @@ impl<'a> Subject<'a> {
             let model = references.models.newest();
             let is_calibrated = model.quantifiers.iter().any(|each| each.is_calibrated());
             let scores = if is_calibrated { "scores are calibrated on it" } else { "scores are used as they are" };
-            report(Finding::Ok(format!("{}: {} rows, hash {}; {scores}", path.display(), rows.rows(), model.hash)));
+            report(Remark::Ok(format!("{}: {} rows, hash {}; {scores}", path.display(), rows.rows(), model.hash)));
         }
-        references.warnings(&monitor).into_iter().for_each(|warning| report(Finding::Warning(warning)));
+        references.warnings(&monitor).into_iter().for_each(|warning| report(Remark::Warning(warning)));
         Ok(Self { config, monitor, classes, references, yardstick, newest: newest.map(|(_, rows)| rows) })
     }
 
-    fn check_state(&self, cluster: &Cluster, report: &mut Report) -> anyhow::Result<()> {
+    fn check_state(&self, cluster: &Cluster, report: &mut Remarks) -> anyhow::Result<()> {
         let Some(setup) = Control::open(cluster, &self.monitor.name)?.recorded.setup else { return Ok(()) };
         report(match setup.foundation.admit(&self.monitor, &self.classes) {
-            Ok(()) => Finding::Ok(format!("it carries on from its stored state, generation {}", setup.generation)),
-            Err(mistake) => Finding::Problem(mistake.into()),
+            Ok(()) => Remark::Ok(format!("it carries on from its stored state, generation {}", setup.generation)),
+            Err(mistake) => Remark::Problem(mistake.into()),
         });
         Ok(())
     }
@@ -171,7 +171,7 @@ impl<'a> Subject<'a> {
         cluster: &Cluster,
         topic: &str,
         labelled: bool,
-        report: &mut Report,
+        report: &mut Remarks,
     ) -> anyhow::Result<Option<f64>> {
         let input = Input { topic: topic.into(), ..self.monitor.input.clone() };
         let mut sample = TopicSample::new(topic, Wire::new(&input, self.config.registry.clone())?, &self.monitor);
@@ -182,14 +182,14 @@ impl<'a> Subject<'a> {
         sample.look()?;
         let what = if labelled { "audit labels" } else { "events" };
         if sample.records.is_empty() {
-            report(Finding::Note(format!("the topic {topic} has no {what} to look at")));
+            report(Remark::Note(format!("the topic {topic} has no {what} to look at")));
             return Ok(None);
         }
 
         let (trial, problem) = verify(&sample, &self.monitor, &self.classes, self.yardstick.as_ref(), labelled)?;
-        report(Finding::Reading(describe(&sample, &trial, &self.classes, labelled, false)));
+        report(Remark::Reading(describe(&sample, &trial, &self.classes, labelled, false)));
         if let Some(problem) = problem {
-            report(Finding::Problem(problem.into()));
+            report(Remark::Problem(problem.into()));
         }
         let contents = self.contents(&sample, labelled)?;
         self.review(&contents, sample.name(), what, report);
@@ -228,43 +228,39 @@ impl<'a> Subject<'a> {
         Ok(contents)
     }
 
-    fn review(&self, contents: &Contents, place: &str, what: &str, report: &mut Report) {
+    fn review(&self, contents: &Contents, place: &str, what: &str, report: &mut Remarks) {
         let DecodeStats { accepted, filtered, .. } = contents.stats;
         let refused = contents.stats.refused();
         if let Some(&newest) = contents.times.values().flatten().max() {
-            report(Finding::Ok(format!(
+            report(Remark::Ok(format!(
                 "{accepted} of the newest {what} are accepted; the last is of {}",
                 timestamp(newest)
             )));
         } else if refused == 0 {
-            report(Finding::Warning(format!("`where` leaves out all of the {filtered} newest {what}")));
+            report(Remark::Warning(format!("`where` leaves out all of the {filtered} newest {what}")));
         }
         for line in contents.stats.reasons() {
             let text = format!("{what} are rejected: {line}");
-            report(if refused > accepted {
-                Finding::Problem(mistake!("{text}").into())
-            } else {
-                Finding::Warning(text)
-            });
+            report(if refused > accepted { Remark::Problem(mistake!("{text}").into()) } else { Remark::Warning(text) });
         }
         let columns = self.monitor.layout.segments.iter().zip(&contents.has_values);
         for (column, _) in columns.filter(|(_, has_values)| !**has_values && accepted > 0) {
             let text = format!("segments: none of the {what} has a value at `{}`", column.name);
-            report(if what == "events" { Finding::Problem(mistake!("{text}").into()) } else { Finding::Warning(text) });
+            report(if what == "events" { Remark::Problem(mistake!("{text}").into()) } else { Remark::Warning(text) });
         }
         if let Some(version) = &contents.unknown_version {
-            report(Finding::Warning(format!("unknown_version: the version {version:?} has no reference")));
+            report(Remark::Warning(format!("unknown_version: the version {version:?} has no reference")));
         }
         if contents.weighted > 0 && contents.weighted < accepted {
             let lacking = accepted - contents.weighted;
-            report(Finding::Problem(
+            report(Remark::Problem(
                 mistake!("{place}: {lacking} of the {what} lack the `weight` that the others have").into(),
             ));
         }
     }
 
     /// Warns of the flags that a window of these events would have, where the reference is at fault.
-    fn review_scores(&self, events: &Reference, report: &mut Report) {
+    fn review_scores(&self, events: &Reference, report: &mut Remarks) {
         let [(version, _)] = self.references.models.versions() else { return };
         if events.rows() == 0 {
             return;
@@ -274,12 +270,12 @@ impl<'a> Subject<'a> {
         let estimate =
             self.references.models.estimate(&[(version, &Total::of(shape, &summary))], &EstimateContext::WHOLE_STREAM);
         for advice in [Flag::BiasedReference, Flag::PoorFit].into_iter().filter(|flag| estimate.flags.contains(flag)) {
-            report(Finding::Warning(References::advice(advice).into()));
+            report(Remark::Warning(References::advice(advice).into()));
         }
     }
 
     /// The error to expect, and the smallest shift that can be found, at the topic's rate.
-    fn forecast(self, rate: Option<f64>, report: &mut Report) -> anyhow::Result<()> {
+    fn forecast(self, rate: Option<f64>, report: &mut Remarks) -> anyhow::Result<()> {
         let Self { monitor, classes, references, newest: Some(reference), .. } = self else { return Ok(()) };
         let model = references.models.newest();
         let rarest = model.shares().into_iter().position_min_by(f64::total_cmp).unwrap_or(0);
@@ -295,9 +291,10 @@ impl<'a> Subject<'a> {
         let samples = (200_000_000 / (classes.count().pow(2) * (size + 20_000))).clamp(2, 60);
         let experiment =
             Experiment { task: monitor.estimation.task, protocol: Protocol::Artificial, size, samples, seed: 0 };
-        let rows = LabelledRows { classes: classes.clone(), reference: Some(reference), test: None, notes: Vec::new() };
+        let rows =
+            EvaluationData { classes: classes.clone(), reference: Some(reference), test: None, notes: Vec::new() };
         if let Ok(evaluation) = rows.evaluate(&monitor, &experiment, || ()) {
-            report(Finding::Note(expectation(&evaluation, monitor.estimation.method, &experiment)));
+            report(Remark::Note(expectation(&evaluation, monitor.estimation.method, &experiment)));
         }
 
         let rules = Blueprint::new(&monitor, classes.clone())?.rules;
@@ -306,7 +303,7 @@ impl<'a> Subject<'a> {
         let rate = rate.unwrap_or(1_000.0 / MINUTE as f64);
         let points =
             |time: Millis| 100.0 * rules.smallest_change(share, efficiency, rate * time as f64, classes.count());
-        report(Finding::Note(format!(
+        report(Remark::Note(format!(
             "At {whose} {:.0} events a minute, the smallest change in {} (now {}) that is found is about {:.2} points in \
              an hour and {:.2} in a day.",
             rate * MINUTE as f64,

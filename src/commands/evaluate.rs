@@ -14,7 +14,7 @@ use crate::quantify::models::Models;
 use crate::references::{LabelledFile, Loaded};
 
 /// The labelled rows of an evaluation.
-pub struct LabelledRows {
+pub struct EvaluationData {
     pub classes: Arc<Classes>,
     /// The newest reference.
     pub reference: Option<Reference>,
@@ -24,7 +24,7 @@ pub struct LabelledRows {
     pub notes: Vec<String>,
 }
 
-impl LabelledRows {
+impl EvaluationData {
     /// Reads the files, and narrows the monitor to the scores that both have. If `names_the_scores`, the user has
     /// named their place for this very command, so some file must have it.
     pub fn read(monitor: &mut Monitor, test: Option<&Path>, names_the_scores: bool) -> Result<Self, Mistake> {

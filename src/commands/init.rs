@@ -17,7 +17,7 @@ use crate::references::Loaded;
 
 const PEEKED: usize = 2_000;
 
-pub struct Outcome {
+pub struct ProposedConfig {
     /// TOML.
     pub configuration: String,
     /// For the user: which fields were taken for what, and what had to be assumed.
@@ -26,7 +26,7 @@ pub struct Outcome {
 
 /// A configuration that is being worked out.
 #[derive(Clone)]
-struct Draft<'a> {
+struct ConfigDraft<'a> {
     brokers: &'a str,
     registry: Option<&'a str>,
     /// The monitor's.
@@ -34,14 +34,14 @@ struct Draft<'a> {
 }
 
 /// `settings` are those that the user gave.
-pub fn init(brokers: &str, registry: Option<&str>, settings: Map<String, Value>) -> anyhow::Result<Outcome> {
-    let mut draft = Draft { brokers, registry, settings };
+pub fn init(brokers: &str, registry: Option<&str>, settings: Map<String, Value>) -> anyhow::Result<ProposedConfig> {
+    let mut draft = ConfigDraft { brokers, registry, settings };
     let is_order_given = draft.settings.contains_key("classes") || draft.settings.contains_key("positive");
     let mut loaded = read_reference(&mut draft)?;
     let sample = sample_topic(&mut draft)?;
 
     let mut notes = Vec::new();
-    let attempt = |draft: &Draft, loaded: &Loaded| {
+    let attempt = |draft: &ConfigDraft, loaded: &Loaded| {
         let config = draft.parse()?;
         propose(&sample, &config.monitors[0], &loaded.classes, loaded.yardstick().as_ref())
     };
@@ -99,11 +99,11 @@ pub fn init(brokers: &str, registry: Option<&str>, settings: Map<String, Value>)
     if !proposal.segments.is_empty() && !draft.settings.contains_key("segments") {
         writeln!(configuration, "# segments = {}", json!(proposal.segments))?;
     }
-    Ok(Outcome { configuration, notes })
+    Ok(ProposedConfig { configuration, notes })
 }
 
 /// Reads the reference. It shows whether labels are independent, its scores on another scale, or in another order.
-fn read_reference(draft: &mut Draft) -> Result<Loaded, Mistake> {
+fn read_reference(draft: &mut ConfigDraft) -> Result<Loaded, Mistake> {
     let (mistake, cure) = match Loaded::try_read(&draft.parse()?.monitors[0]) {
         Ok(loaded) => return Ok(loaded),
         Err(refusal) => refusal,
@@ -122,7 +122,7 @@ fn read_reference(draft: &mut Draft) -> Result<Loaded, Mistake> {
     Err(mistake)
 }
 
-fn sample_topic(draft: &mut Draft) -> anyhow::Result<TopicSample> {
+fn sample_topic(draft: &mut ConfigDraft) -> anyhow::Result<TopicSample> {
     let Config { connection, registry, monitors, .. } = draft.parse()?;
     let input = &monitors[0].input;
     let mut sample = TopicSample::new(&input.topic, Wire::new(input, registry)?, &monitors[0]);
@@ -149,7 +149,7 @@ fn setting_of(cure: &Cure) -> (&'static str, Value) {
     }
 }
 
-impl Draft<'_> {
+impl ConfigDraft<'_> {
     fn apply(&mut self, cure: &Cure) {
         let (key, value) = setting_of(cure);
         self.settings.insert(key.into(), value);

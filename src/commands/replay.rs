@@ -26,7 +26,7 @@ const LOOK_AHEAD_AT: usize = 48 << 20;
 pub type Notes<'a> = dyn FnMut(String) + 'a;
 
 /// A file of events or of audit labels, and how it is read.
-pub struct Input {
+pub struct InputFile {
     pub file: EventFile,
     /// With the paths of this file.
     monitor: Monitor,
@@ -36,7 +36,7 @@ pub struct Input {
     has_lone_scores: bool,
 }
 
-impl Input {
+impl InputFile {
     fn new(
         file: EventFile,
         monitor: &Monitor,
@@ -114,8 +114,8 @@ impl Input {
 pub struct Prepared {
     pub blueprint: Blueprint,
     pub references: References,
-    pub events: Input,
-    audit: Option<Input>,
+    pub events: InputFile,
+    audit: Option<InputFile>,
 }
 
 impl Prepared {
@@ -145,12 +145,12 @@ impl Prepared {
         let mut labels_monitor = monitor.clone();
         loaded.narrow(&mut labels_monitor);
         let purpose = Purpose { timed, labelled: false };
-        let mut events = Input::new(file, &monitor, &classes, yardstick.as_ref(), purpose, notes)?;
+        let mut events = InputFile::new(file, &monitor, &classes, yardstick.as_ref(), purpose, notes)?;
         let mut audit = match audit {
             Some(path) => {
                 let file = EventFile::open(path, &monitor)?;
                 let purpose = Purpose { timed, labelled: true };
-                Some(Input::new(file, &labels_monitor, &classes, yardstick.as_ref(), purpose, notes)?)
+                Some(InputFile::new(file, &labels_monitor, &classes, yardstick.as_ref(), purpose, notes)?)
             }
             None => None,
         };

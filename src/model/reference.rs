@@ -111,7 +111,8 @@ impl Reference {
     pub fn binary(&self, label: usize) -> Self {
         let mut binary = Self::new(2);
         for row in 0..self.rows() {
-            let (score, present) = (self.scores(row)[label], self.labels(row).contains(&(label as u16)));
+            let score = self.scores(row)[label];
+            let present = self.labels(row).contains(&(label as u16));
             binary.push_row(
                 &[1.0 - score, score],
                 &[present.into()],

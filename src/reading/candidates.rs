@@ -300,7 +300,7 @@ fn patterns_in(steps: &[Step], classes: &Classes) -> Vec<String> {
         });
         // The longest run is the class: `not_spam` holds `spam` too.
         let Some([from, to]) =
-            runs.max_by_key(|&[from, to]| (classes.find(name[from..to].as_bytes()).is_some(), to - from))
+            runs.max_by_key(|&[from, to]| (classes.find(&name.as_bytes()[from..to]).is_some(), to - from))
         else {
             continue;
         };

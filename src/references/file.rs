@@ -34,7 +34,7 @@ pub struct LabelledFile {
 
 /// A file's rows, with as much of their scores as it has.
 #[derive(Clone, Debug)]
-pub struct Rows {
+pub struct ReadRows {
     pub reference: Reference,
     pub reading: Reading,
     /// Says which fields were taken for what.
@@ -64,7 +64,7 @@ impl LabelledFile {
     }
 
     /// All the rows. One bad row is a mistake: a reference with rows quietly missing would be biased.
-    pub fn read(&self, classes: &Arc<Classes>) -> Result<Rows, Refusal> {
+    pub fn read(&self, classes: &Arc<Classes>) -> Result<ReadRows, Refusal> {
         self.require_no_stray_column(classes)?;
         let mut reading = self.reading(classes)?;
         let monitor = &mut reading.trial.monitor;
@@ -86,7 +86,7 @@ impl LabelledFile {
             );
         }
         let description = describe(&self.file, &reading.trial, classes, true, true);
-        Ok(Rows { reference, reading, description })
+        Ok(ReadRows { reference, reading, description })
     }
 
     pub fn refusal(&self, refusal: Refusal) -> Mistake {

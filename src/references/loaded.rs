@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::file::{LabelledFile, Rows};
+use super::file::{LabelledFile, ReadRows};
 use super::locate::{Found, find};
 use crate::mistake;
 use crate::model::classes::Classes;
@@ -23,7 +23,7 @@ pub struct Loaded {
     /// Whether some file has its scores where the settings say.
     pub follows_the_settings: bool,
     /// Each version's, the newest last.
-    pub files: Vec<(Found, Rows)>,
+    pub files: Vec<(Found, ReadRows)>,
 }
 
 impl Loaded {
@@ -72,7 +72,7 @@ impl Loaded {
     pub fn yardstick(&self) -> Option<Yardstick> {
         let (_, newest) = self.files.last()?;
         let mut rows = Reference::new(self.classes.count());
-        for (_, Rows { reference, .. }) in &self.files {
+        for (_, ReadRows { reference, .. }) in &self.files {
             let scores = reference.rows() * reference.classes() * self.files.len();
             // An odd step does not fall in with classes that take turns.
             let step = scores.div_ceil(YARDSTICK_SCORES) | 1;
@@ -96,7 +96,7 @@ impl Loaded {
     }
 }
 
-impl Rows {
+impl ReadRows {
     pub fn narrow(&self, monitor: &mut Monitor) {
         let own = &self.reading.trial.monitor;
         let layout = &mut monitor.layout;

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::file::{LabelledFile, Rows};
+use super::file::{LabelledFile, ReadRows};
 use super::loaded::Loaded;
 use super::locate::{Found, find};
 use crate::formats::event::Expected;
@@ -92,7 +92,7 @@ impl References {
     }
 }
 
-impl Rows {
+impl ReadRows {
     /// The rows, with as much of their scores as the monitor's events have.
     pub fn for_monitor(self, monitor: &Monitor) -> Reference {
         let is_cut_already = self.reading.trial.monitor.top_k() == monitor.top_k() && !monitor.reads_verdicts();
@@ -100,7 +100,7 @@ impl Rows {
     }
 }
 
-fn fit(found: &Found, rows: Rows, monitor: &Monitor, classes: &Classes) -> Result<Arc<Model>, Mistake> {
+fn fit(found: &Found, rows: ReadRows, monitor: &Monitor, classes: &Classes) -> Result<Arc<Model>, Mistake> {
     let model = Model::fit(Some(rows.for_monitor(monitor)), monitor, classes);
     model.map(Arc::new).map_err(|mistake| mistake.at(found.path.display()))
 }

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use super::plan::Part;
+use super::plan::EventPart;
 use crate::formats::sink::Scalar;
 use crate::mistake;
 use crate::model::mistake::Mistake;
@@ -76,17 +76,17 @@ impl PartReader {
     }
 
     #[inline]
-    pub fn put(&mut self, parts: &mut Parts, part: Part, value: Scalar) {
+    pub fn put(&mut self, parts: &mut Parts, part: EventPart, value: Scalar) {
         match part {
-            Part::Segment(column) => spell(value, &mut parts.segments[column]),
-            Part::Version => spell(value, &mut parts.version),
+            EventPart::Segment(column) => spell(value, &mut parts.segments[column]),
+            EventPart::Version => spell(value, &mut parts.version),
             _ if matches!(value, Scalar::Null) => {}
-            Part::Time(rank) => {
+            EventPart::Time(rank) => {
                 if parts.time.as_ref().is_none_or(|found| rank < found.0) {
                     parts.time = Some((rank, self.time(value)));
                 }
             }
-            Part::Filter(filter) => {
+            EventPart::Filter(filter) => {
                 spell(value, &mut self.spelled);
                 parts.matched |= u64::from(self.wanted[filter].contains(&self.spelled)) << filter;
             }

@@ -22,7 +22,7 @@ pub struct Purpose {
 /// What a value is for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Role {
-    Part(Part),
+    EventPart(EventPart),
     /// The true label. Of several, the one of the lowest rank counts.
     Label(usize),
     /// A `y_<label>` field.
@@ -34,7 +34,7 @@ pub enum Role {
 
 /// What an event has beside its scores.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Part {
+pub enum EventPart {
     /// Of several times, the one of the lowest rank counts.
     Time(usize),
     Segment(usize),
@@ -70,7 +70,7 @@ pub struct ClassFields {
 }
 
 #[derive(Clone, Debug, Default)]
-pub struct Node {
+pub struct PathNode {
     pub fields: Vec<(Box<[u8]>, u16)>,
     pub class_fields: Vec<ClassFields>,
     pub items: Vec<(usize, u16)>,
@@ -83,7 +83,7 @@ pub struct Node {
     pub siblings: Siblings,
 }
 
-impl Node {
+impl PathNode {
     pub fn is_leaf(&self) -> bool {
         self.fields.is_empty() && self.class_fields.is_empty() && self.items.is_empty() && self.each.is_none()
     }
@@ -107,7 +107,7 @@ pub const TIMESTAMP: u16 = 3;
 
 #[derive(Clone, Debug)]
 pub struct Plan {
-    pub nodes: Vec<Node>,
+    pub nodes: Vec<PathNode>,
     /// Each payload path as it was written, which a flattened table has as a column's name.
     pub written: Vec<(String, u16)>,
     /// Whether a record that is a list is the scores.
@@ -117,20 +117,20 @@ pub struct Plan {
 impl Plan {
     /// A plan for everything but the scores.
     pub fn of_parts(layout: &Layout) -> Self {
-        let mut plan = Self { nodes: vec![Node::default(); 4], written: Vec::new(), takes_bare_list: false };
+        let mut plan = Self { nodes: vec![PathNode::default(); 4], written: Vec::new(), takes_bare_list: false };
         let mut times = or_usual(&layout.time, &TIME_FIELDS);
         times.extend(layout.time.is_none().then_some(Path::Timestamp));
         for (rank, path) in times.iter().enumerate() {
-            plan.node(path).roles.push(Role::Part(Part::Time(rank)));
+            plan.node(path).roles.push(Role::EventPart(EventPart::Time(rank)));
         }
         for (column, segment) in layout.segments.iter().enumerate() {
-            plan.node(&segment.path).roles.push(Role::Part(Part::Segment(column)));
+            plan.node(&segment.path).roles.push(Role::EventPart(EventPart::Segment(column)));
         }
         for (filter, (path, _)) in layout.filters.iter().enumerate() {
-            plan.node(path).roles.push(Role::Part(Part::Filter(filter)));
+            plan.node(path).roles.push(Role::EventPart(EventPart::Filter(filter)));
         }
         if let Some(path) = &layout.version {
-            plan.node(path).roles.push(Role::Part(Part::Version));
+            plan.node(path).roles.push(Role::EventPart(EventPart::Version));
         }
         plan
     }
@@ -203,7 +203,7 @@ impl Plan {
         }
     }
 
-    fn node(&mut self, path: &Path) -> &mut Node {
+    fn node(&mut self, path: &Path) -> &mut PathNode {
         let node = match path {
             Path::Payload(steps) => {
                 let node = self.descend(PAYLOAD, steps);
@@ -242,7 +242,7 @@ impl Plan {
     }
 
     fn add_node(&mut self, per_item: bool) -> u16 {
-        self.nodes.push(Node { per_item, ..Node::default() });
+        self.nodes.push(PathNode { per_item, ..PathNode::default() });
         (self.nodes.len() - 1) as u16
     }
 

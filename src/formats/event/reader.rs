@@ -7,9 +7,11 @@ use super::embedded::unpack;
 use super::keys::{self, Key};
 use super::label::{class_in_field, class_of};
 use super::parts::{PartReader, Parts};
-use super::plan::{HEADERS, KEY, Kept, Node, PAYLOAD, Part, Plan, Purpose, Role, Siblings, TIME_FIELDS, TIMESTAMP};
+use super::plan::{
+    EventPart, HEADERS, KEY, Kept, PAYLOAD, PathNode, Plan, Purpose, Role, Siblings, TIME_FIELDS, TIMESTAMP,
+};
 use super::scores::Expected;
-use super::shapes::{Rules, Shapes};
+use super::shapes::{ShapeRules, Shapes};
 use super::tree::{FIRST_SCORES, FIRST_SIBLINGS, SCORES, SIBLINGS, Spot, Tree};
 use super::truth::TruthReader;
 use crate::formats::sink::{Scalar, Sink};
@@ -79,7 +81,7 @@ pub struct EventReader {
     layout: Layout,
     purpose: Purpose,
     classes: Arc<Classes>,
-    rules: Rules,
+    rules: ShapeRules,
     part_reader: PartReader,
     /// Whether a path of a part has `[*]`.
     has_item_parts: bool,
@@ -119,7 +121,7 @@ impl EventReader {
             (_, Some(_)) => Some("score_names"),
             _ => None,
         };
-        let rules = Rules {
+        let rules = ShapeRules {
             expected: Expected::of(monitor),
             allows_unsure: !knowledge.hard_labels() || knowledge.states_abstentions(&classes),
             is_decision: answer.is_verdict(),
@@ -300,12 +302,13 @@ impl EventReader {
 
     fn only_filters_have_items(&self) -> bool {
         let mut roles = self.plan.nodes.iter().filter(|node| node.per_item).flat_map(|node| &node.roles);
-        self.has_item_parts && !roles.any(|role| matches!(role, Role::Part(part) if !matches!(part, Part::Filter(_))))
+        self.has_item_parts
+            && !roles.any(|role| matches!(role, Role::EventPart(part) if !matches!(part, EventPart::Filter(_))))
     }
 
     /// Whether the scores' own path has `[*]`.
     fn scores_have_items(&self) -> bool {
-        let holds_scores = |node: &Node| node.kept == Some(Kept::Scores) || node.roles.contains(&Role::ClassScore);
+        let holds_scores = |node: &PathNode| node.kept == Some(Kept::Scores) || node.roles.contains(&Role::ClassScore);
         self.has_item_parts && self.plan.nodes.iter().any(|node| node.per_item && holds_scores(node))
     }
 
@@ -346,7 +349,7 @@ impl EventReader {
     }
 
     #[inline]
-    fn node(&self, node: u16) -> &Node {
+    fn node(&self, node: u16) -> &PathNode {
         &self.plan.nodes[usize::from(node)]
     }
 
@@ -461,7 +464,7 @@ impl EventReader {
         let here = self.node(node);
         self.has_item_parts
             && here.per_item
-            && (here.roles.iter().any(|role| matches!(role, Role::Part(_)))
+            && (here.roles.iter().any(|role| matches!(role, Role::EventPart(_)))
                 || here.fields.iter().any(|&(_, child)| self.leads_to_parts(child)))
     }
 
@@ -489,8 +492,8 @@ impl EventReader {
         for role in 0..self.node(cursor.node).roles.len() {
             let here = self.node(cursor.node);
             match here.roles[role] {
-                Role::Part(part) if !here.per_item => self.part_reader.put(&mut self.parts, part, value),
-                Role::Part(part) => {
+                Role::EventPart(part) if !here.per_item => self.part_reader.put(&mut self.parts, part, value),
+                Role::EventPart(part) => {
                     let item = self.parts_of_item(cursor.item);
                     self.part_reader.put(&mut self.item_parts[item], part, value);
                 }

@@ -22,7 +22,7 @@ const WHOLE: f64 = 0.011;
 
 /// What the settings say of the shapes.
 #[derive(Clone, Copy, Debug)]
-pub struct Rules {
+pub struct ShapeRules {
     pub expected: Expected,
     /// Whether a verdict that is no class is an outcome of its own, rather than a rejection.
     pub allows_unsure: bool,
@@ -35,7 +35,7 @@ pub struct Rules {
 /// Finds the events of one record.
 pub struct Shapes<'a> {
     pub classes: &'a Classes,
-    pub rules: Rules,
+    pub rules: ShapeRules,
     /// Whether the field `labels` holds the truth, and so does not name the scores.
     pub labels_are_truth: bool,
     pub drafts: &'a mut Drafts,
@@ -362,7 +362,7 @@ impl Shapes<'_> {
     }
 }
 
-impl Rules {
+impl ShapeRules {
     /// The number that a value stands for among scores. A truth value is one only among verdicts.
     #[inline]
     pub fn score(self, value: Scalar) -> f64 {

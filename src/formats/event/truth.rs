@@ -12,7 +12,7 @@ use crate::model::settings::Monitor;
 
 /// One value at a label's path.
 #[derive(Clone, Debug)]
-struct Value {
+struct LabelValue {
     /// The class that it names, or else itself.
     class: Result<u16, String>,
     /// What it says if it is one flag of a list such as `[0, 1, 0]`.
@@ -25,7 +25,7 @@ pub struct TruthReader {
     multi_hot: bool,
     path: Option<Path>,
     /// For each field that may hold the label, by rank: its values, if the record has it.
-    found: [Option<Vec<Value>>; LABEL_FIELDS.len()],
+    found: [Option<Vec<LabelValue>>; LABEL_FIELDS.len()],
     has_flag_fields: bool,
     labels: Vec<u16>,
     weight: Option<f64>,
@@ -64,7 +64,7 @@ impl TruthReader {
             if value != Scalar::Null && values.len() <= 2 * limits::CLASSES {
                 let class = class_of(value, classes).map(|class| class as u16).ok_or_else(|| quoted(value.spelled()));
                 let is_word = value.text().is_some_and(|text| classes.find(text).is_some() && value.number().is_none());
-                values.push(Value { class, flag: value.boolean().filter(|_| !is_word) });
+                values.push(LabelValue { class, flag: value.boolean().filter(|_| !is_word) });
             }
         };
         let is_list = |text: &&[u8]| (self.multilabel || text.starts_with(b"[")) && classes.find(text).is_none();
@@ -136,7 +136,7 @@ impl TruthReader {
     }
 
     /// Whether the values are a flag for each class. Of two labels, `[0, 1]` might be the positions of both.
-    fn are_flags(&self, values: &[Value], classes: &Classes) -> bool {
+    fn are_flags(&self, values: &[LabelValue], classes: &Classes) -> bool {
         let could_be = values.len() == classes.count() && values.iter().all(|value| value.flag.is_some());
         let could_be_positions = self.multilabel && matches!(values, [first, second] if first.flag != second.flag);
         could_be && (self.multi_hot || !could_be_positions)

@@ -22,8 +22,10 @@ pub fn read(
     mut each: impl FnMut(Location, Decoded) -> ControlFlow<()>,
 ) -> Result<(), Mistake> {
     let lanes = (2 * rayon::current_num_threads()).min(LANES);
-    let fresh = || (0..lanes).map(|_| Lane::new(reader.clone())).collect::<Vec<_>>();
-    let (mut decoded, mut decoding, mut chunks) = (fresh(), fresh(), source.chunks(reader.clone()).enumerate().fuse());
+    let fresh = || (0..lanes).map(|_| ChunkDecoder::new(reader.clone())).collect::<Vec<_>>();
+    let mut decoded = fresh();
+    let mut decoding = fresh();
+    let mut chunks = source.chunks(reader.clone()).enumerate().fuse();
     let mut next: Vec<_> = chunks.by_ref().take(lanes).collect();
     loop {
         let current = std::mem::take(&mut next);
@@ -55,7 +57,7 @@ enum Outcome {
 }
 
 /// The events of one chunk, column by column. Its buffers serve chunk after chunk.
-struct Lane<'a> {
+struct ChunkDecoder<'a> {
     reader: EventReader,
     file: &'a str,
     chunk: usize,
@@ -71,15 +73,25 @@ struct Lane<'a> {
     failure: Option<Mistake>,
 }
 
-impl<'a> Lane<'a> {
+impl<'a> ChunkDecoder<'a> {
     fn new(reader: EventReader) -> Self {
-        let (outcomes, scores, words, labels, truths) = Default::default();
-        let widths = reader.widths();
-        Self { reader, file: "", chunk: 0, outcomes, scores, words, widths, labels, truths, failure: None }
+        Self {
+            widths: reader.widths(),
+            reader,
+            file: "",
+            chunk: 0,
+            outcomes: Vec::new(),
+            scores: Vec::new(),
+            words: Vec::new(),
+            labels: Vec::new(),
+            truths: Vec::new(),
+            failure: None,
+        }
     }
 
     fn decode(&mut self, number: usize, (file, chunk): (&'a str, Chunk)) -> Result<(), Mistake> {
-        (self.file, self.chunk) = (file, number);
+        self.file = file;
+        self.chunk = number;
         let Self { reader, outcomes, scores, words, widths, labels, truths, .. } = self;
         scores.clear();
         labels.clear();
@@ -117,7 +129,8 @@ impl<'a> Lane<'a> {
         &mut self,
         each: &mut impl FnMut(Location, Decoded) -> ControlFlow<()>,
     ) -> ControlFlow<Result<(), Mistake>> {
-        let ((classes, width), mut row) = (self.widths, 0);
+        let (classes, width) = self.widths;
+        let mut row = 0;
         for (position, outcome) in self.outcomes.drain(..) {
             let decoded = match outcome {
                 Outcome::Event(time) => {

@@ -5,15 +5,15 @@ use std::sync::Arc;
 
 use arrow::array::RecordBatch;
 
-use super::partition::{Partition, WithPartition};
+use super::partition::{FolderColumns, WithPartition};
 use super::row::{Position, Row, Text};
 use super::workbook::Sheet;
 use super::{columnar, delimited, lines};
 use crate::formats::sink::Sink;
 
 pub struct Chunk {
-    pub records: Records,
-    pub partition: Arc<Partition>,
+    pub records: RawRecords,
+    pub partition: Arc<FolderColumns>,
 }
 
 impl Chunk {
@@ -27,7 +27,7 @@ impl Chunk {
     }
 }
 
-pub enum Records {
+pub enum RawRecords {
     /// A JSON record on each line, and what its number stands for.
     Json(Text, fn(u64) -> Position),
     Delimited(Text, Arc<delimited::Dialect>),
@@ -37,7 +37,7 @@ pub enum Records {
     Sheet(Arc<Sheet>, Range<usize>),
 }
 
-impl Records {
+impl RawRecords {
     fn walk<S: Sink>(&self, sink: &mut S, row: impl Row<S>) -> anyhow::Result<ControlFlow<()>> {
         match self {
             Self::Json(text, position) => Ok(lines::walk(text, *position, sink, row)),

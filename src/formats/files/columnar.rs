@@ -10,7 +10,7 @@ use itertools::Itertools;
 use super::parquet;
 use super::row::{Pieces, Position, Row};
 use crate::formats::sink::Sink;
-use crate::formats::wire::arrow::Table;
+use crate::formats::wire::arrow::WantedColumns;
 use crate::formats::wire::ipc::{self, FILE_MAGIC};
 
 /// Bytes that one batch of an Arrow file may unpack to. It cannot be read in pieces.
@@ -50,7 +50,8 @@ fn chunks(batches: impl Iterator<Item = anyhow::Result<RecordBatch>> + Send + 's
     };
     let mut next = 1;
     Box::new(batches.map_ok(slices).flatten_ok().map(move |batch| {
-        let (batch, first) = (batch?, next);
+        let batch = batch?;
+        let first = next;
         next += batch.num_rows() as u64;
         Ok((batch, first))
     }))
@@ -62,7 +63,7 @@ pub fn walk<S: Sink>(
     sink: &mut S,
     mut row: impl Row<S>,
 ) -> anyhow::Result<ControlFlow<()>> {
-    let table = Table::new(batch, sink)?;
+    let table = WantedColumns::new(batch, sink)?;
     Ok((0..table.rows).try_for_each(|index| {
         sink.begin();
         table.walk(index, sink);

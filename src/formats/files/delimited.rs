@@ -155,7 +155,9 @@ fn whole_rows(bytes: &[u8], delimiter: u8) -> usize {
     if memchr::memchr(b'"', bytes).is_none() {
         return memchr::memrchr2(b'\n', b'\r', bytes).map_or(0, |last| last + 1);
     }
-    let (mut rows, mut record, mut last) = (reader(bytes, delimiter), ByteRecord::new(), 0);
+    let mut rows = reader(bytes, delimiter);
+    let mut record = ByteRecord::new();
+    let mut last = 0;
     while rows.read_byte_record(&mut record).unwrap_or(false) {
         last = record.position().map_or(0, csv::Position::byte);
     }
@@ -173,8 +175,10 @@ impl Dialect {
         let european = self.european;
         let places = sink.columns(&names).into_iter().enumerate().filter(|(column, _)| !names[*column].is_empty());
         let wanted: Vec<_> = places.filter_map(|(column, place)| Some((column + offset, place?))).collect();
-        let (is_utf8, has_quotes) = (str::from_utf8(&text.bytes).is_ok(), memchr::memchr(b'"', &text.bytes).is_some());
-        let (mut rows, mut record) = (reader(&text.bytes[..], self.delimiter), ByteRecord::new());
+        let is_utf8 = str::from_utf8(&text.bytes).is_ok();
+        let has_quotes = memchr::memchr(b'"', &text.bytes).is_some();
+        let mut rows = reader(&text.bytes[..], self.delimiter);
+        let mut record = ByteRecord::new();
         while rows.read_byte_record(&mut record)? {
             let raw =
                 &text.bytes[record.position().map_or(0, csv::Position::byte) as usize..rows.position().byte() as usize];

@@ -8,8 +8,8 @@ use std::sync::Arc;
 use anyhow::ensure;
 use itertools::Itertools;
 
-use super::chunk::{Chunk, Records};
-use super::partition::Partition;
+use super::chunk::{Chunk, RawRecords};
+use super::partition::FolderColumns;
 use super::row::Pieces;
 use super::workbook::{self, Sheet};
 use super::{columnar, delimited, lines};
@@ -28,7 +28,7 @@ const SPOOL_RATIO: u64 = 100;
 pub struct Part {
     pub name: String,
     path: PathBuf,
-    partition: Arc<Partition>,
+    partition: Arc<FolderColumns>,
     /// A workbook cannot be read in pieces, so it is read once and kept.
     sheet: Option<Arc<Sheet>>,
 }
@@ -38,7 +38,7 @@ impl Part {
     pub fn open(
         name: String,
         path: PathBuf,
-        partition: Partition,
+        partition: FolderColumns,
         landmarks: &[Vec<u8>],
         allowance: &mut workbook::Allowance,
     ) -> anyhow::Result<Self> {
@@ -57,9 +57,9 @@ impl Part {
         Ok(Box::new(pieces.map_ok(move |records| Chunk { records, partition: partition.clone() })))
     }
 
-    fn records(&self, landmarks: &[Vec<u8>], sink: &mut impl Sink) -> anyhow::Result<Pieces<Records>> {
+    fn records(&self, landmarks: &[Vec<u8>], sink: &mut impl Sink) -> anyhow::Result<Pieces<RawRecords>> {
         if let Some(sheet) = self.sheet.clone() {
-            return Ok(Box::new(sheet.pieces().map(move |rows| Ok(Records::Sheet(sheet.clone(), rows)))));
+            return Ok(Box::new(sheet.pieces().map(move |rows| Ok(RawRecords::Sheet(sheet.clone(), rows)))));
         }
         let mut unpacked = Unpacked::open(&self.path)?;
         let batches = match unpacked.bytes.fill_buf()? {
@@ -67,7 +67,7 @@ impl Part {
             head if ipc::is_ipc(head) => columnar::stream(unpacked.bytes),
             _ => return self.text_records(unpacked.bytes, landmarks, sink),
         };
-        Ok(Box::new(batches.map_ok(|(batch, first)| Records::Batch(batch, first))))
+        Ok(Box::new(batches.map_ok(|(batch, first)| RawRecords::Batch(batch, first))))
     }
 
     fn text_records(
@@ -75,7 +75,7 @@ impl Part {
         bytes: impl Read + Send + 'static,
         landmarks: &[Vec<u8>],
         sink: &mut impl Sink,
-    ) -> anyhow::Result<Pieces<Records>> {
+    ) -> anyhow::Result<Pieces<RawRecords>> {
         let mut text = utf8(bytes);
         let mut head = Vec::new();
         text.by_ref().take(HEAD_BYTES).read_to_end(&mut head)?;
@@ -85,11 +85,13 @@ impl Part {
         );
         if !lines::is_json(&head) {
             let pieces = delimited::chunks(head, text, landmarks, sink)?;
-            return Ok(Box::new(pieces.map_ok(|(text, dialect)| Records::Delimited(text, dialect))));
+            return Ok(Box::new(pieces.map_ok(|(text, dialect)| RawRecords::Delimited(text, dialect))));
         }
         let file_name = self.path.file_name().unwrap_or_default().to_string_lossy();
         let is_named_json = file_name.split('.').any(|part| part == "json");
-        Ok(Box::new(lines::chunks(head, text, is_named_json).map_ok(|(text, position)| Records::Json(text, position))))
+        Ok(Box::new(
+            lines::chunks(head, text, is_named_json).map_ok(|(text, position)| RawRecords::Json(text, position)),
+        ))
     }
 }
 

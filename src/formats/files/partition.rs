@@ -13,11 +13,11 @@ const NULL: &str = "__HIVE_DEFAULT_PARTITION__";
 
 /// The values that all the rows of a file share.
 #[derive(Debug, Default)]
-pub struct Partition {
+pub struct FolderColumns {
     columns: IndexMap<String, Option<String>>,
 }
 
-impl Partition {
+impl FolderColumns {
     /// Of a file in these folders.
     pub fn of(folders: &Path) -> Self {
         let decoded = |text: &str| percent_decode_str(text).decode_utf8_lossy().into_owned();
@@ -41,7 +41,7 @@ impl Partition {
 /// A sink whose records also have a partition's columns. A record's own field of the same name comes first.
 pub struct WithPartition<'a, S: Sink> {
     sink: &'a mut S,
-    partition: &'a Partition,
+    partition: &'a FolderColumns,
     /// The places of the partition's columns, if the file is a table.
     table_places: Option<Vec<Option<S::Place>>>,
     root: Option<S::Place>,
@@ -62,7 +62,7 @@ impl<P> Place<P> {
 }
 
 impl<'a, S: Sink> WithPartition<'a, S> {
-    pub fn new(sink: &'a mut S, partition: &'a Partition) -> Self {
+    pub fn new(sink: &'a mut S, partition: &'a FolderColumns) -> Self {
         Self { sink, partition, table_places: None, root: None, shadowed: vec![false; partition.columns.len()] }
     }
 

@@ -10,7 +10,7 @@ use tempfile::NamedTempFile;
 
 use super::chunk::Chunk;
 use super::part::Part;
-use super::partition::Partition;
+use super::partition::FolderColumns;
 use super::row::Position;
 use super::workbook::Allowance;
 use crate::formats::sink::Sink;
@@ -55,9 +55,9 @@ impl Source {
         let failed = |error: io::Error| mistake!("{name}: {error}");
         let spool = spool(path).map_err(failed)?;
         let files = match &spool {
-            Some(spool) => vec![(name.clone(), spool.path().into(), Partition::default())],
+            Some(spool) => vec![(name.clone(), spool.path().into(), FolderColumns::default())],
             None if path.is_dir() => files_under(path).map_err(failed)?,
-            None => vec![(name.clone(), path.into(), Partition::default())],
+            None => vec![(name.clone(), path.into(), FolderColumns::default())],
         };
         if files.is_empty() {
             return Err(mistake!("{name}: the folder has no files"));
@@ -135,7 +135,7 @@ fn spool(path: &Path) -> io::Result<Option<NamedTempFile>> {
 
 /// The name, path and partition of each data file under a folder, in order. Spark's `_SUCCESS`, hidden checksums
 /// and the `~$` lock of an open workbook are not data.
-fn files_under(folder: &Path) -> io::Result<Vec<(String, PathBuf, Partition)>> {
+fn files_under(folder: &Path) -> io::Result<Vec<(String, PathBuf, FolderColumns)>> {
     let is_data = |entry: &walkdir::DirEntry| {
         let name = entry.file_name().to_string_lossy();
         entry.depth() == 0 || !(name.starts_with(['_', '.']) || name.starts_with("~$"))
@@ -148,7 +148,7 @@ fn files_under(folder: &Path) -> io::Result<Vec<(String, PathBuf, Partition)>> {
         let entry = entry?;
         if entry.file_type().is_file() {
             let folders = entry.path().strip_prefix(above).ok().and_then(Path::parent);
-            let partition = folders.map(Partition::of).unwrap_or_default();
+            let partition = folders.map(FolderColumns::of).unwrap_or_default();
             files.push((entry.path().display().to_string(), entry.into_path(), partition));
         }
     }

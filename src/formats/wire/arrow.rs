@@ -43,21 +43,21 @@ pub fn walk_message<S: Sink>(
     Ok(())
 }
 
-fn tables<S: Sink>(payload: &[u8], sink: &mut S) -> anyhow::Result<Vec<Table<S::Place>>> {
+fn tables<S: Sink>(payload: &[u8], sink: &mut S) -> anyhow::Result<Vec<WantedColumns<S::Place>>> {
     let batches = ipc::record(payload, UNPACKED_BYTES)?;
     let rows = batches.iter().map(RecordBatch::num_rows).fold(0, usize::saturating_add);
     ensure!(rows > 0, "it has no rows");
     ensure!(rows <= limits::LIST_ITEMS, "its {rows} rows are over the limit");
-    batches.iter().map(|batch| Ok(Table::new(batch, sink)?)).collect()
+    batches.iter().map(|batch| Ok(WantedColumns::new(batch, sink)?)).collect()
 }
 
 /// The columns of a batch that a sink wants, each cast once to a type that a [`Scalar`] has.
-pub struct Table<P> {
+pub struct WantedColumns<P> {
     pub rows: usize,
     columns: Vec<(P, Column)>,
 }
 
-impl<P: Copy> Table<P> {
+impl<P: Copy> WantedColumns<P> {
     pub fn new<S: Sink<Place = P>>(batch: &RecordBatch, sink: &mut S) -> Result<Self, ArrowError> {
         let names: Vec<_> = batch.schema_ref().fields().iter().map(|field| field.name().clone()).collect();
         let wanted =

@@ -23,7 +23,7 @@ const RETRY_GIVEN_UP: Duration = Duration::from_secs(10);
 const SCHEMAS: usize = 1_000;
 
 #[derive(Debug)]
-enum Entry {
+enum CachedSchema {
     /// A registered schema never changes, so this holds for good, even if it cannot be compiled.
     Fetched(Result<Schema, String>),
     Missing {
@@ -43,7 +43,7 @@ pub struct Catalog {
     subject: String,
     /// The setting `message`.
     message: Option<String>,
-    entries: HashMap<SchemaId, Entry>,
+    entries: HashMap<SchemaId, CachedSchema>,
     last_served: Option<SchemaId>,
     /// Until when the registry is taken to be down, and why.
     outage: Option<(Instant, String)>,
@@ -59,19 +59,21 @@ impl Catalog {
     #[inline]
     pub fn schema(&mut self, id: SchemaId) -> Result<Result<&Schema, String>, Unavailable> {
         let is_current = self.entries.get(&id).is_some_and(|entry| match entry {
-            Entry::Fetched(_) => true,
-            Entry::Missing { until, .. } | Entry::Failing { until, .. } => Instant::now() < *until,
+            CachedSchema::Fetched(_) => true,
+            CachedSchema::Missing { until, .. } | CachedSchema::Failing { until, .. } => Instant::now() < *until,
         });
         if !is_current {
             self.ask(id)?;
         }
         match &self.entries[&id] {
-            Entry::Fetched(Ok(schema)) => Ok(Ok(schema)),
-            Entry::Fetched(Err(why)) | Entry::Missing { why, .. } => Ok(Err(format!("schema {id}: {why}"))),
-            Entry::Failing { why, attempts: ATTEMPTS.., .. } => {
+            CachedSchema::Fetched(Ok(schema)) => Ok(Ok(schema)),
+            CachedSchema::Fetched(Err(why)) | CachedSchema::Missing { why, .. } => {
+                Ok(Err(format!("schema {id}: {why}")))
+            }
+            CachedSchema::Failing { why, attempts: ATTEMPTS.., .. } => {
                 Ok(Err(format!("schema {id}: the registry works, but keeps failing on this schema: {why}")))
             }
-            Entry::Failing { why, .. } => Err(Unavailable(format!("schema {id}: {why}"))),
+            CachedSchema::Failing { why, .. } => Err(Unavailable(format!("schema {id}: {why}"))),
         }
     }
 
@@ -83,21 +85,21 @@ impl Catalog {
             return Err(Unavailable(why.clone()));
         }
         let earlier_attempts = match self.entries.remove(&id) {
-            Some(Entry::Failing { attempts, .. }) => attempts,
+            Some(CachedSchema::Failing { attempts, .. }) => attempts,
             _ => 0,
         };
         let entry = match self.registry.fetch(id, &self.subject) {
             Ok(registered) => {
                 self.last_served = Some(id);
-                Entry::Fetched(self.compile(&registered))
+                CachedSchema::Fetched(self.compile(&registered))
             }
             Err(missing @ Failure::Missing(_)) => {
-                Entry::Missing { why: missing.to_string(), until: Instant::now() + RETRY }
+                CachedSchema::Missing { why: missing.to_string(), until: Instant::now() + RETRY }
             }
             Err(failure) if self.registry.works_despite(&failure, &self.subject, self.last_served) => {
                 let attempts = earlier_attempts + 1;
                 let pause = if attempts < ATTEMPTS { RETRY } else { RETRY_GIVEN_UP };
-                Entry::Failing { why: failure.to_string(), until: Instant::now() + pause, attempts }
+                CachedSchema::Failing { why: failure.to_string(), until: Instant::now() + pause, attempts }
             }
             Err(failure) => {
                 self.outage = Some((Instant::now() + RETRY, failure.to_string()));
@@ -121,7 +123,7 @@ impl Catalog {
     /// Ids that the registry lacks go first, so that stray records do not push out the schemas in use.
     fn make_room(&mut self) {
         if self.entries.len() >= SCHEMAS {
-            self.entries.retain(|_, entry| !matches!(entry, Entry::Missing { .. }));
+            self.entries.retain(|_, entry| !matches!(entry, CachedSchema::Missing { .. }));
         }
         if self.entries.len() >= SCHEMAS {
             self.entries.clear();

@@ -56,7 +56,7 @@ pub(super) struct Registered {
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Answer {
+struct RegistryReply {
     schema: String,
     schema_type: Option<String>,
     subject: Option<String>,
@@ -138,7 +138,7 @@ impl Registry {
 
     /// Each context has its own numbers, and the subject tells which is meant. A sender may name its
     /// subjects otherwise than after the topic, and then the number alone must do.
-    fn by_id(&self, id: SchemaId, subject: &str) -> Result<Answer, Failure> {
+    fn by_id(&self, id: SchemaId, subject: &str) -> Result<RegistryReply, Failure> {
         match id {
             SchemaId::Guid(guid) => self.get(&format!("schemas/guids/{guid}"), "it"),
             SchemaId::Number(number) => {
@@ -153,7 +153,7 @@ impl Registry {
     }
 
     /// `what` is how a message speaks of the schema at this path.
-    fn get(&self, path: &str, what: &str) -> Result<Answer, Failure> {
+    fn get(&self, path: &str, what: &str) -> Result<RegistryReply, Failure> {
         #[derive(Deserialize)]
         struct Refusal {
             error_code: u32,

@@ -56,7 +56,7 @@ pub fn check_repeats(archive: &mut Archive, mut allowance: Allowance) -> anyhow:
     let mut xml = quick_xml::Reader::from_reader(BufReader::new(archive.by_name("content.xml")?));
     xml.config_mut().expand_empty_elements = true;
     let mut buffer = Vec::new();
-    let mut extent = Extent::default();
+    let mut extent = SheetExtent::default();
     // Where the text of the open cell began, if that cell holds anything.
     let mut filled_from = None;
     loop {
@@ -64,7 +64,7 @@ pub fn check_repeats(archive: &mut Archive, mut allowance: Allowance) -> anyhow:
         let position = xml.buffer_position();
         match xml.read_event_into(&mut buffer)? {
             Event::Start(tag) => match tag.name().as_ref() {
-                "table:table" => extent = Extent::default(),
+                "table:table" => extent = SheetExtent::default(),
                 "table:table-row" => extent.open_row(repeats(&tag, "table:number-rows-repeated")?),
                 "table:table-cell" | "table:covered-table-cell" => {
                     extent.open_cell(repeats(&tag, "table:number-columns-repeated")?);
@@ -95,7 +95,7 @@ fn repeats(tag: &BytesStart, attribute: &str) -> anyhow::Result<u64> {
 
 /// How far a sheet reaches, up to the cell that is being read.
 #[derive(Default)]
-struct Extent {
+struct SheetExtent {
     rows: u64,
     row_repeats: u64,
     columns: u64,
@@ -104,7 +104,7 @@ struct Extent {
     cells: u64,
 }
 
-impl Extent {
+impl SheetExtent {
     fn open_row(&mut self, repeats: u64) {
         self.rows += repeats;
         self.row_repeats = repeats;

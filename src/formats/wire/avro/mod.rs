@@ -7,7 +7,7 @@ mod names;
 use serde_avro_fast::schema::{LogicalType, RegularType, SchemaKey, SchemaMut, SchemaNode};
 use serde_json::Value;
 
-use self::names::Names;
+use self::names::DefinedNames;
 use super::numbers::{put_decimal, signed};
 use crate::formats::sink::{Scalar, Sink};
 use crate::model::limits;
@@ -79,7 +79,7 @@ impl Avro {
     }
 
     fn compile(text: &str, references: &[(String, String)]) -> Result<Self, Box<dyn std::error::Error>> {
-        let mut names = Names::default();
+        let mut names = DefinedNames::default();
         for (_, reference) in references {
             names.learn(&serde_json::from_str(reference)?, "");
         }

@@ -11,14 +11,14 @@ use crate::model::limits;
 const INNER: [&str; 4] = ["type", "fields", "items", "values"];
 
 #[derive(Default)]
-pub struct Names {
+pub struct DefinedNames {
     /// The definitions in the references, by full name.
     available: HashMap<String, Value>,
     /// The full names that the schema has defined so far.
     defined: HashSet<String>,
 }
 
-impl Names {
+impl DefinedNames {
     /// Notes every named type of a reference.
     pub fn learn(&mut self, schema: &Value, namespace: &str) {
         match schema {

@@ -239,7 +239,8 @@ impl Protobuf {
         while !bytes.is_empty() {
             let (number, raw) = next_field(&mut bytes)?;
             let Some(position) = of.fields.iter().position(|field| field.number == number) else { continue };
-            let (field, count) = (&of.fields[position], &mut seen[position]);
+            let field = &of.fields[position];
+            let count = &mut seen[position];
             let Some(place) = sink.field(at, &field.name) else { continue };
             let mut one = |raw| {
                 let place = if field.repeated { sink.item(place, *count as usize) } else { Some(place) };
