@@ -1,4 +1,4 @@
-//! The command line: configuration, commands, and the supervision of the daemon.
+//! The command line: each command's arguments, and what it prints. The work is in `commands` and `daemon`.
 
 mod check;
 mod demo;

@@ -2,6 +2,7 @@
 
 pub mod adjusted;
 pub mod check;
+pub mod demo;
 pub mod evaluate;
 pub mod init;
 pub mod outfile;
