@@ -47,6 +47,18 @@ pub struct Reports {
 
 mirror!(struct Reports as Reports { feed, owned, partitions, wall, topic_id, settings_hash });
 
+/// Events that are known to be missing.
+#[derive(Clone, Debug)]
+pub struct Loss {
+    /// `None` if they may be of any series.
+    pub series: Option<Series>,
+    /// The first and last time that they may have, where ingest can tell.
+    pub from: Option<Millis>,
+    pub until: Option<Millis>,
+}
+
+mirror!(struct Loss as Loss { series, from, until });
+
 /// What ingest has read since its last batch.
 #[derive(Clone, Debug, Default)]
 pub struct Batch {
@@ -54,9 +66,14 @@ pub struct Batch {
     /// The times of the oldest and newest event.
     pub span: Option<(Millis, Millis)>,
     pub reports: Option<Reports>,
+    pub losses: Vec<Loss>,
+    /// The oldest of its events that are more than `revise_for` behind their own partition.
+    pub backfill: Option<Millis>,
+    /// The latest clock among the partitions that its events are from.
+    pub clock: Option<Millis>,
 }
 
-mirror!(struct Batch as Batch { cells, span, reports });
+mirror!(struct Batch as Batch { cells, span, reports, losses, backfill, clock });
 
 impl Batch {
     /// As a record of the panes topic.
@@ -78,12 +95,18 @@ impl Batch {
     /// Batches of about `bytes` at most, each whole in itself, so that those of several instances may
     /// interleave. The reports come last: no clock moves ahead of its events.
     pub fn split(self, shape: Shape, bytes: usize) -> Vec<Self> {
-        let (mut pieces, mut piece, mut filled) = (Vec::new(), Self { span: self.span, ..Self::default() }, 0);
+        let empty = || Self { clock: self.clock, ..Self::default() };
+        let mut pieces = Vec::new();
+        if !self.losses.is_empty() {
+            pieces.push(Self { losses: self.losses, ..empty() });
+        }
+        let mut piece = Self { span: self.span, backfill: self.backfill, ..empty() };
+        let mut filled = 0;
         for Cell { pane, series, version, summary } in self.cells {
             for summary in summary.split(shape, bytes) {
                 let size = summary.bytes() + version.len() + series.bytes();
                 if filled > 0 && filled + size > bytes {
-                    pieces.push(std::mem::take(&mut piece));
+                    pieces.push(std::mem::replace(&mut piece, empty()));
                     filled = 0;
                 }
                 filled += size;

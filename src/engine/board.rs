@@ -5,6 +5,7 @@ use std::sync::Arc;
 use crate::model::record::{Heading, WindowRecord};
 use crate::model::series::Series;
 use crate::model::time::Millis;
+use crate::stored::mirror;
 use crate::track::Status;
 
 #[derive(Clone, Debug)]
@@ -36,6 +37,8 @@ pub struct EventTotals {
     pub missed_detectors: u64,
 }
 
+mirror!(struct EventTotals as EventTotals { lost, reached_detectors, missed_detectors });
+
 #[derive(Clone, Debug)]
 pub struct SeriesBoard {
     pub series: Series,
@@ -45,7 +48,7 @@ pub struct SeriesBoard {
     pub detector_wait: Millis,
 }
 
-/// The newest closed window of a schedule.
+/// The newest window of a schedule that has its events.
 #[derive(Clone, Debug)]
 pub struct Newest {
     pub window: Arc<str>,

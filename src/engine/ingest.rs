@@ -2,16 +2,20 @@
 
 use std::sync::Arc;
 
-use super::batch::{Batch, Feed, Progress, Reports};
+use super::batch::{Batch, Feed, Loss, Progress, Reports};
 use super::blueprint::Blueprint;
+use super::refused::RefusedPanes;
 use super::summariser::Summariser;
 use crate::model::event::{Event, Reason, Rejection};
 use crate::model::length::spell;
-use crate::model::time::{Millis, timestamp};
+use crate::model::time::{DAY, Millis, timestamp};
 use crate::stored::{Mirror, Note};
 use crate::summary::origin;
-use crate::window::clock::Clock;
+use crate::window::clock::{Clock, Position};
 use crate::window::frontier::Report;
+
+/// Events further behind their partition than this are taken as wrongly stamped, not as a backfill.
+const OLDEST_BACKFILL: Millis = 31 * DAY;
 
 /// Where the reading of a partition stands. It is committed with the summaries.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -48,9 +52,47 @@ pub struct Ends {
 #[derive(Debug)]
 struct Partition {
     bookmark: Bookmark,
-    /// The wall time of its last counted event, or of the assignment.
+    /// The wall time of its last vote, or of the assignment.
     active_at: Millis,
     idle_at: Option<Millis>,
+    /// Whether it has voted since the last batch.
+    has_news: bool,
+}
+
+impl Partition {
+    /// Silence is not idleness, since an unreachable broker is silent too. A partition is idle only as
+    /// of a query that showed it read to the end.
+    fn report(&mut self, blueprint: &Blueprint, ends: &Ends, wall: Millis) -> Report {
+        let Bookmark { partition, next, ref mut clock, .. } = self.bookmark;
+        let end = ends.offsets.get(partition as usize).copied().flatten();
+        let position = if end.is_none_or(|end| next < end) {
+            Position::Midway
+        } else if ends.asked < self.active_at + blueprint.monitor.timing.idle_after {
+            Position::AtEnd
+        } else {
+            self.idle_at = Some(ends.asked);
+            Position::Idle { pane_width: blueprint.grid.width() }
+        };
+        clock.update(position, wall);
+        Report {
+            partition,
+            next,
+            clock: clock.time(),
+            certain: clock.certain(),
+            idle_at: self.idle_at,
+            has_backlog: end.is_some_and(|end| next < end),
+        }
+    }
+
+    /// The times of the records that it has lost, once they are known.
+    fn take_loss(&mut self) -> Option<Loss> {
+        let hole = self.bookmark.clock.take_hole(self.idle_at.is_some())?;
+        let (from, until) = match (hole.before(), hole.after()) {
+            (Some(before), Some(after)) if after < before => (Some(after), Some(before)),
+            in_order => in_order,
+        };
+        Some(Loss { series: None, from, until })
+    }
 }
 
 #[derive(Debug)]
@@ -62,8 +104,12 @@ pub struct IngestStage {
     partitions: Vec<Option<Partition>>,
     progress: Progress,
     settings_hash: Option<u64>,
-    /// The time of the record being read, once one of its events has counted.
-    record_time: Option<Millis>,
+    /// The times of the counted events of the record being read.
+    record_times: Vec<Millis>,
+    /// These three are for the next batch.
+    refused: RefusedPanes,
+    losses: Vec<Loss>,
+    backfill: Option<Millis>,
 }
 
 impl IngestStage {
@@ -72,17 +118,19 @@ impl IngestStage {
         for bookmark in owned {
             let number = bookmark.partition as usize;
             partitions.resize_with(partitions.len().max(number + 1), || None);
-            partitions[number] = Some(Partition { bookmark, active_at: wall, idle_at: None });
+            partitions[number] = Some(Partition { bookmark, active_at: wall, idle_at: None, has_news: false });
         }
-        let summariser = Summariser::new(blueprint.clone());
         Self {
+            summariser: Summariser::new(blueprint.clone()),
             blueprint,
             feed,
-            summariser,
             partitions,
             progress: Progress::default(),
             settings_hash: None,
-            record_time: None,
+            record_times: Vec::new(),
+            refused: RefusedPanes::default(),
+            losses: Vec::new(),
+            backfill: None,
         }
     }
 
@@ -95,6 +143,11 @@ impl IngestStage {
     pub fn lose(&mut self, partition: i32, next: i64) {
         let Some(Some(owned)) = self.partitions.get_mut(partition as usize) else { return };
         owned.bookmark.next = owned.bookmark.next.max(next);
+        // A window without some of its labels still has its events.
+        if self.feed == Feed::Events {
+            self.losses.extend(owned.take_loss());
+            owned.bookmark.clock.open_hole();
+        }
     }
 
     /// Takes note of how far the estimate stage has got.
@@ -125,12 +178,15 @@ impl IngestStage {
             );
         }
         if self.feed == Feed::Events && Some(time) < self.progress.sealed {
+            if Some(time) >= self.progress.expired {
+                self.refused.add(&self.blueprint, event, time);
+            }
             let limit = spell(timing.revise_for);
             return Err(Reason::TooLate
                 .because(format!("the pane of {} closed over {limit} ago (`revise_for`)", timestamp(time))));
         }
         self.summariser.add(event, origin(partition, offset, row));
-        self.record_time = self.record_time.max(Some(time));
+        self.record_times.push(time);
         Ok(())
     }
 
@@ -139,10 +195,30 @@ impl IngestStage {
     pub fn pass(&mut self, partition: i32, next: i64, wall: Millis) {
         let Some(Some(owned)) = self.partitions.get_mut(partition as usize) else { return };
         owned.bookmark.next = owned.bookmark.next.max(next);
-        if let Some(time) = self.record_time.take() {
-            owned.bookmark.clock.see(time);
-            (owned.active_at, owned.idle_at) = (wall, None);
+        // A record has one vote, however many events it holds.
+        let time = match self.record_times[..] {
+            [] => return,
+            [time] => time,
+            ref mut times => *times.select_nth_unstable(times.len() / 2).1,
+        };
+        self.record_times.clear();
+
+        let timing = &self.blueprint.monitor.timing;
+        let overdue_after = time + timing.lateness + timing.revise_for;
+        let clock = &mut owned.bookmark.clock;
+        if let Some(level) = clock.level().filter(|&level| level > overdue_after) {
+            if self.feed == Feed::Events && level - time < OLDEST_BACKFILL {
+                self.backfill = Some(self.backfill.map_or(time, |oldest| oldest.min(time)));
+            }
+            // A backfill has no vote, or it would stop the clock of the live events beside it.
+            if clock.certain() > Some(overdue_after) {
+                return;
+            }
         }
+        clock.see(time);
+        owned.active_at = wall;
+        owned.idle_at = None;
+        owned.has_news = true;
     }
 
     /// Whether a batch should be handed on now, for its size.
@@ -156,8 +232,7 @@ impl IngestStage {
 
     /// Whether a partition has run so far ahead of the frontier that it should wait.
     pub fn is_ahead(&self, bookmark: &Bookmark) -> bool {
-        let limit = self.progress.pause_after.filter(|_| self.feed == Feed::Events);
-        limit.is_some() && bookmark.clock.time() > limit
+        self.progress.pause_after.is_some_and(|limit| bookmark.clock.certain() > Some(limit))
     }
 
     /// The records of the owned partitions that are still to be read.
@@ -167,30 +242,33 @@ impl IngestStage {
     }
 
     /// The summaries since the last batch, with the state of every owned partition.
-    ///
-    /// Silence is not idleness, since an unreachable broker is silent too. A partition is idle only as
-    /// of a query that showed it read to the end.
     pub fn batch(&mut self, ends: &Ends, wall: Millis) -> Batch {
-        let idle_after = self.blueprint.monitor.timing.idle_after;
-        let report = |owned: &mut Partition| {
-            let Bookmark { partition, next, ref clock, .. } = owned.bookmark;
-            let end = ends.offsets.get(partition as usize).copied().flatten();
-            if end.is_some_and(|end| next >= end) && ends.asked >= owned.active_at + idle_after {
-                owned.idle_at = Some(ends.asked);
+        let mut losses = std::mem::take(&mut self.losses);
+        losses.extend(self.refused.drain());
+        let mut owned = Vec::new();
+        let mut senders_clocks = Vec::new();
+        for partition in self.partitions.iter_mut().flatten() {
+            let report = partition.report(&self.blueprint, ends, wall);
+            if std::mem::take(&mut partition.has_news) {
+                senders_clocks.push(report.clock);
             }
-            Report { partition, next, clock: clock.time(), idle_at: owned.idle_at }
+            losses.extend(partition.take_loss());
+            owned.push(report);
+        }
+        let reports = Reports {
+            feed: self.feed,
+            owned,
+            partitions: ends.offsets.len(),
+            wall,
+            topic_id: self.bookmarks().find_map(|bookmark| bookmark.topic_id),
+            settings_hash: self.settings_hash,
         };
-        let owned = self.partitions.iter_mut().flatten().map(report).collect();
-        let topic_id = self.bookmarks().find_map(|bookmark| bookmark.topic_id);
+        let all_known: Option<Vec<Millis>> = senders_clocks.into_iter().collect();
         Batch {
-            reports: Some(Reports {
-                feed: self.feed,
-                owned,
-                partitions: ends.offsets.len(),
-                wall,
-                topic_id,
-                settings_hash: self.settings_hash,
-            }),
+            reports: Some(reports),
+            losses,
+            backfill: self.backfill.take(),
+            clock: all_known.and_then(|clocks| clocks.into_iter().max()),
             ..self.summariser.drain()
         }
     }

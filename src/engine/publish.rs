@@ -103,6 +103,9 @@ impl Publisher<'_> {
         if self.is_partial(&span) {
             estimate.flags.insert(Flag::Partial);
         }
+        if self.state.missing.overlaps(&span) || data.state.missing.overlaps(&span) {
+            estimate.flags.insert(Flag::Incomplete);
+        }
         let trend = data.panes.range(span.clone()).rev().map(|(_, pane)| &*pane.trend).find(|trend| !trend.is_empty());
         WindowRecord {
             heading: self.blueprint.heading.clone(),
@@ -128,7 +131,7 @@ impl Publisher<'_> {
     }
 
     /// The segments' windows that a whole-stream window compares, and whose estimates are not at hand.
-    pub fn unbriefed(self, whole: &Slot) -> Vec<Slot> {
+    pub fn lacking_margins(self, whole: &Slot) -> Vec<Slot> {
         let span = self.blueprint.schedules[whole.schedule].span(whole.window);
         let lacking = self.store.series.iter().skip(1).filter(|(_, data)| {
             !data.margins.contains_key(&(whole.schedule, whole.window))

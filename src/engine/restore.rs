@@ -79,7 +79,7 @@ pub fn restore(
 fn merge(store: &mut Store, models: &Models, old_name: &Series, old: SeriesData) {
     let name = old_name.canonical();
     let old_events = old.events();
-    let SeriesState { mut watch, mut untracked, .. } = old.state;
+    let SeriesState { mut watch, mut untracked, read_until, .. } = old.state;
     watch.note_former_name(old_name);
     for shift in &mut untracked {
         shift.fired_as = Some(old_name.clone());
@@ -89,6 +89,7 @@ fn merge(store: &mut Store, models: &Models, old_name: &Series, old: SeriesData)
     let takes_over = watch.last().is_some() && (data.state.watch.last().is_none() || old_events > data.events());
     if takes_over {
         std::mem::swap(&mut data.state.watch, &mut watch);
+        data.state.read_until = read_until;
     }
     data.state.untracked.extend(untracked);
     data.state.untracked.extend(watch.status().firing);

@@ -3,20 +3,27 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use super::board::EventTotals;
+use super::senders::TopicIdentity;
+use crate::model::limits;
 use crate::model::record::Shift;
 use crate::model::series::Series;
 use crate::model::time::Millis;
 use crate::stored::mirror;
 use crate::summary::Summary;
 use crate::track::Watch;
+use crate::window::backfill::Backfill;
+use crate::window::delay::Delays;
 use crate::window::frontier::Frontier;
 use crate::window::ledger::Ledger;
+use crate::window::missing::MissingTimes;
+use crate::window::schedule::Schedule;
 
 /// How far a monitor has got. Every mark is the start of a pane, and never goes back.
 #[derive(Clone, Debug, Default)]
 pub struct MonitorState {
     pub frontier: Frontier,
-    /// The trackers have read the panes before this.
+    /// The whole stream's trackers have read the panes before this.
     pub tracked: Option<Millis>,
     /// Events before this are too late.
     pub sealed: Option<Millis>,
@@ -28,9 +35,37 @@ pub struct MonitorState {
     pub unknown: BTreeMap<Arc<str>, Millis>,
     /// The next offset of each partition of the audit topic.
     pub audit_offsets: BTreeMap<i32, i64>,
+    pub topic: TopicIdentity,
+    pub audit_topic: TopicIdentity,
+    /// Where events of any series are missing.
+    pub missing: MissingTimes,
+    pub backfill: Backfill,
+    /// The pane in which the series' present period of [`Delays`] began.
+    pub period_began: Option<Millis>,
+    pub totals: EventTotals,
 }
 
-mirror!(struct MonitorState as MonitorState { frontier, tracked, sealed, expired, span, unknown, audit_offsets });
+mirror!(struct MonitorState as MonitorState {
+    frontier, tracked, sealed, expired, span, unknown, audit_offsets,
+    topic, audit_topic, missing, backfill, period_began, totals,
+});
+
+impl MonitorState {
+    /// The first window of a schedule that can still be published: it has lost no pane, or may still get events.
+    pub fn first_reachable(&self, schedule: &Schedule) -> i64 {
+        let whole = self.expired.map_or(i64::MIN, |expired| schedule.first_from(expired));
+        let open = self.sealed.map_or(i64::MIN, |sealed| schedule.first_open(sealed));
+        whole.min(open)
+    }
+
+    /// Notes that a pane has events of a version with no reference.
+    pub fn await_reference(&mut self, version: &Arc<str>, pane: Millis) {
+        if self.unknown.len() < limits::VERSIONS || self.unknown.contains_key(version) {
+            let oldest = self.unknown.entry(version.clone()).or_insert(pane);
+            *oldest = pane.min(*oldest);
+        }
+    }
+}
 
 /// What a series has besides its panes.
 #[derive(Clone, Debug, Default)]
@@ -40,9 +75,14 @@ pub struct SeriesState {
     pub watch: Watch,
     /// Firing shifts whose trackers were dropped in an upgrade. The next step resolves them.
     pub untracked: Vec<Shift>,
+    /// The end of the last pane that its trackers were given.
+    pub read_until: Option<Millis>,
+    pub delays: Delays,
+    /// Where events of this series are missing.
+    pub missing: MissingTimes,
 }
 
-mirror!(struct SeriesState as SeriesState { ledgers, watch, untracked });
+mirror!(struct SeriesState as SeriesState { ledgers, watch, untracked, read_until, delays, missing });
 
 /// One pane of one series.
 #[derive(Clone, Debug, Default)]

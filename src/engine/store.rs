@@ -161,6 +161,25 @@ impl Store {
         self.bytes.range(start..).map(|(_, bytes)| bytes).sum()
     }
 
+    /// Whether any series has a pane that starts at an instant.
+    pub fn has_panes_at(&self, start: Millis) -> bool {
+        self.bytes.contains_key(&start)
+    }
+
+    /// The earliest instant from which the panes that start before `end` take no more than `room`.
+    pub fn fitting_before(&self, end: Millis, room: usize) -> Millis {
+        let mut taken = 0;
+        let mut fitting = end;
+        for (&start, bytes) in self.bytes.range(..end).rev() {
+            taken += bytes;
+            if taken > room {
+                return fitting;
+            }
+            fitting = start;
+        }
+        Millis::MIN
+    }
+
     /// If the panes from `start` on are crowded, the time up to which partitions may still be read.
     ///
     /// Under load librdkafka drains one partition after another, and a pause wastes what it had fetched.

@@ -69,7 +69,7 @@ impl Summariser {
         };
         add(&mut self.cells[whole]);
         for (column, value) in event.segments.iter().enumerate() {
-            let value = self.name(if value.is_empty() { MISSING } else { value });
+            let value = self.name(segment_value(value));
             let cell = self.cell((pane, version, Some((column as u16, value))));
             add(&mut self.cells[cell]);
         }
@@ -95,7 +95,7 @@ impl Summariser {
 
     #[inline]
     fn name(&mut self, name: &str) -> u32 {
-        let name = if name.len() > limits::NAME_BYTES { OTHER } else { name };
+        let name = short_name(name);
         self.names.get_index_of(name).unwrap_or_else(|| self.names.insert_full(name.into()).0) as u32
     }
 
@@ -147,6 +147,17 @@ impl Summariser {
             self.earlier.clear();
         }
         (self.names, self.last, self.bytes_at_most) = Default::default();
-        Batch { cells, span: self.span.take(), reports: None }
+        Batch { cells, span: self.span.take(), ..Batch::default() }
     }
+}
+
+#[inline]
+pub fn segment_value(value: &str) -> &str {
+    if value.is_empty() { MISSING } else { value }
+}
+
+/// A segment value or a version, or the pool's name if it is too long.
+#[inline]
+pub fn short_name(name: &str) -> &str {
+    if name.len() > limits::NAME_BYTES { OTHER } else { name }
 }

@@ -1,6 +1,6 @@
 //! Feeds each closed pane to its series' trackers, on every core.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::ops::Range;
 
 use rayon::prelude::*;
@@ -27,6 +27,29 @@ const MUCH_READ: usize = 32;
 /// A reference teaches a seasonal baseline only if it ends at most this long before the stream begins.
 const RECENT: Millis = 7 * DAY;
 
+/// Trends that differ by less are the same in a record, but for the order of floating-point sums.
+const SAME_TREND: f64 = 1e-7;
+
+/// For each series, the starts of the panes to read.
+pub type Stretches = BTreeMap<Series, Range<Millis>>;
+
+/// What came of reading panes.
+#[derive(Debug, Default)]
+pub struct Tracked {
+    pub shifts: Vec<ShiftRecord>,
+    /// The events in the whole stream's panes.
+    pub events: u64,
+    /// The panes whose trend is not what it was.
+    pub new_trends: Vec<(Series, Millis)>,
+}
+
+/// What came of one series' panes.
+#[derive(Default)]
+struct Fed {
+    shifts: Vec<Shift>,
+    new_trends: Vec<Millis>,
+}
+
 pub struct Tracking<'a> {
     pub blueprint: &'a Blueprint,
     pub models: &'a Models,
@@ -44,30 +67,33 @@ struct Feeder<'a> {
 }
 
 impl Tracking<'_> {
-    /// Reads the panes that start within a stretch. Returns the shifts, and whether there were any panes.
-    pub fn read(&mut self, starts: Range<Millis>) -> (Vec<ShiftRecord>, bool) {
-        let segments = self.count_segments(&starts);
+    /// Has the trackers read panes, each for the only time.
+    pub fn read(&mut self, stretches: &Stretches) -> Tracked {
+        let segments = self.count_segments(stretches);
         let feeder = Feeder { blueprint: self.blueprint, models: self.models, segments: &segments };
-        let read = |(series, data): (&Series, &mut SeriesData)| {
-            let shifts = feeder.feed(series, &mut data.state.watch, &mut data.panes, starts.clone());
-            (series.clone(), data.panes.range(starts.clone()).map(|(&start, _)| start).collect::<Vec<_>>(), shifts)
-        };
-        let outcomes: Vec<_> = self.store.series.par_iter_mut().map(read).collect();
+        let outcomes = self.store.series.par_iter_mut().filter_map(|(series, data)| {
+            let starts = stretches.get(series)?.clone();
+            Some((series.clone(), feeder.feed(series, &mut data.state.watch, &mut data.panes, starts)))
+        });
+        let outcomes: Vec<(Series, Fed)> = outcomes.collect();
 
-        let (mut records, mut any) = (Vec::new(), false);
-        for (series, starts, shifts) in outcomes.into_iter().filter(|outcome| !outcome.1.is_empty()) {
-            any = true;
-            self.store.touch(|| Key::Series(series.clone()));
-            for start in starts {
+        let mut tracked = Tracked::default();
+        for (series, fed) in outcomes {
+            let panes = self.store.series[&series].panes.range(stretches[&series].clone());
+            let panes: Vec<(Millis, u64)> = panes.map(|(&start, pane)| (start, pane.events())).collect();
+            for (start, events) in panes {
                 self.close(&series, start);
                 if series == Series::All {
                     self.audit(start);
+                    tracked.events += events;
                 }
             }
-            records.extend(self.records(&series, shifts));
+            self.store.touch(|| Key::Series(series.clone()));
+            tracked.shifts.extend(self.records(&series, fed.shifts));
+            tracked.new_trends.extend(fed.new_trends.into_iter().map(|start| (series.clone(), start)));
         }
-        records.sort_by_key(|record| record.shift.ended.unwrap_or(record.shift.detected));
-        (records, any)
+        tracked.shifts.sort_by_key(|record| record.shift.ended.unwrap_or(record.shift.detected));
+        tracked
     }
 
     /// Resolves the shifts that have no tracker to end them.
@@ -85,17 +111,20 @@ impl Tracking<'_> {
         records
     }
 
-    /// Gives panes the trend that they will have if no more events come, and changes no tracker.
-    pub fn preview(&mut self, series: &BTreeSet<&Series>, starts: Range<Millis>) {
+    /// Gives panes the trend that they will have if no more events come, and changes no tracker. Returns the panes
+    /// whose trend is not what it was.
+    pub fn preview(&mut self, stretches: &Stretches) -> Vec<(Series, Millis)> {
         let feeder = Feeder { blueprint: self.blueprint, models: self.models, segments: &BTreeMap::new() };
-        self.store.series.par_iter_mut().filter(|(each, _)| series.contains(each)).for_each(|(series, data)| {
-            feeder.feed(
-                series,
-                &mut data.state.watch.clone(),
-                &mut data.panes,
-                starts.start..starts.end.max(starts.start),
-            );
+        let outcomes = self.store.series.par_iter_mut().filter_map(|(series, data)| {
+            let starts = stretches.get(series)?.clone();
+            let fed = feeder.feed(series, &mut data.state.watch.clone(), &mut data.panes, starts);
+            Some(fed.new_trends.into_iter().map(|start| (series.clone(), start)))
         });
+        let new_trends: Vec<(Series, Millis)> = outcomes.flatten_iter().collect();
+        for (series, start) in &new_trends {
+            self.store.touch(|| Key::Pane(series.clone(), *start));
+        }
+        new_trends
     }
 
     /// Forgets the segments that have no panes left and have long been silent, or whose place is needed.
@@ -118,6 +147,7 @@ impl Tracking<'_> {
 
     /// Few events will come to a pane that has been read, so it gives back its room to grow.
     fn close(&mut self, series: &Series, start: Millis) {
+        self.store.series_mut(series).state.read_until = Some(self.blueprint.pane(start).end);
         let windows = self.blueprint.schedules.iter().map(|schedule| schedule.covering(start).count());
         let is_much_read = windows.sum::<usize>() >= MUCH_READ;
         self.store.change(series, start, |pane| {
@@ -147,10 +177,15 @@ impl Tracking<'_> {
         }
     }
 
-    fn count_segments(&self, starts: &Range<Millis>) -> BTreeMap<Millis, usize> {
+    fn count_segments(&self, stretches: &Stretches) -> BTreeMap<Millis, usize> {
         let mut counts = BTreeMap::new();
-        for (_, data) in self.store.series.iter().filter(|(series, _)| **series != Series::All) {
-            data.panes.range(starts.clone()).for_each(|(&start, _)| *counts.entry(start).or_default() += 1);
+        for (series, starts) in stretches {
+            for (&start, _) in self.store.series[series].panes.range(starts.clone()) {
+                counts.entry(start).or_insert_with(|| {
+                    let segments = self.store.series.iter().filter(|(series, _)| **series != Series::All);
+                    segments.filter(|(_, data)| data.panes.contains_key(&start)).count()
+                });
+            }
         }
         counts
     }
@@ -170,6 +205,10 @@ fn forget_after(blueprint: &Blueprint) -> Millis {
     (7 * DAY).max(3 * blueprint.rules.season as Millis).max(30 * blueprint.grid.width())
 }
 
+fn is_same_trend(one: &[f64], other: &[f64]) -> bool {
+    one.len() == other.len() && one.iter().zip(other).all(|(one, other)| (one - other).abs() < SAME_TREND)
+}
+
 impl Feeder<'_> {
     fn feed(
         self,
@@ -177,8 +216,8 @@ impl Feeder<'_> {
         watch: &mut Watch,
         panes: &mut BTreeMap<Millis, Pane>,
         starts: Range<Millis>,
-    ) -> Vec<Shift> {
-        let mut shifts = Vec::new();
+    ) -> Fed {
+        let mut fed = Fed::default();
         let mut panes: Vec<_> = panes.range_mut(starts).filter(|(_, pane)| pane.events() > 0).collect();
         let largest = panes.iter().map(|(_, pane)| pane.bytes()).fold(1, usize::max);
         for panes in panes.chunks_mut((AHEAD_BYTES / largest).clamp(1, AHEAD)) {
@@ -186,16 +225,20 @@ impl Feeder<'_> {
             for ((start, pane), evidence) in panes.iter_mut().zip(evidence) {
                 match watch.last().map(|last| last + forget_after(self.blueprint)) {
                     Some(forgotten) if **start > forgotten && *series != Series::All => {
-                        shifts.extend(watch.forget(forgotten))
+                        fed.shifts.extend(watch.forget(forgotten))
                     }
                     None if *series == Series::All => self.seed(watch, **start),
                     _ => {}
                 }
-                shifts.extend(watch.read(&self.blueprint.rules, &self.moment(series, **start), &evidence));
-                pane.trend = watch.trend().into();
+                fed.shifts.extend(watch.read(&self.blueprint.rules, &self.moment(series, **start), &evidence));
+                let trend = watch.trend();
+                if !is_same_trend(&trend, &pane.trend) {
+                    fed.new_trends.push(**start);
+                }
+                pane.trend = trend.into();
             }
         }
-        shifts
+        fed
     }
 
     fn evidence(self, series: &Series, pane: &Pane) -> Vec<Evidence> {

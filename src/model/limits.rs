@@ -24,3 +24,7 @@ pub const VERSIONS: usize = 16;
 pub const WINDOWS: usize = 16;
 /// Panes in one window.
 pub const PANES_IN_WINDOW: i64 = 100_000;
+/// Stretches of time with missing events that are kept apart. Past this, the closest are joined.
+pub const MISSING_STRETCHES: usize = 1_024;
+/// Bytes of panes more than `future_tolerance` ahead of their partitions' clocks, unless `memory` is higher.
+pub const BYTES_FAR_AHEAD: usize = 32 << 20;

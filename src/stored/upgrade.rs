@@ -27,7 +27,16 @@ pub fn checkpoint(old: v1::Checkpoint) -> v2::Checkpoint {
 }
 
 pub fn note(old: v1::Note) -> v2::Note {
-    v2::Note { setup_id: old.setup_id, clock: old.clock, topic_id: None }
+    let clock = v2::Clock {
+        time: old.clock.time,
+        jumps: Vec::new(),
+        certain: None,
+        latest: Vec::new(),
+        unblocked: 0,
+        blocks: Vec::new(),
+        hole: None,
+    };
+    v2::Note { setup_id: old.setup_id, clock, topic_id: None }
 }
 
 pub fn batch(old: v1::BatchRecord) -> v2::BatchRecord {
@@ -35,6 +44,9 @@ pub fn batch(old: v1::BatchRecord) -> v2::BatchRecord {
         cells: old.cells.into_iter().map(cell).collect(),
         span: old.span,
         reports: old.reports.map(reports),
+        losses: Vec::new(),
+        backfill: None,
+        clock: None,
     };
     v2::BatchRecord { setup_id: old.setup_id, batch }
 }
@@ -56,8 +68,16 @@ fn reports(old: v1::Reports) -> v2::Reports {
     }
 }
 
+/// Three records could move a clock of format 1, so it seals nothing.
 fn report(old: v1::Report) -> v2::Report {
-    v2::Report { partition: old.partition, next: old.next, clock: old.clock, idle_at: old.idle_at }
+    v2::Report {
+        partition: old.partition,
+        next: old.next,
+        clock: old.clock,
+        certain: None,
+        idle_at: old.idle_at,
+        has_backlog: false,
+    }
 }
 
 pub fn monitor(old: v1::MonitorState) -> v2::MonitorState {
@@ -65,6 +85,7 @@ pub fn monitor(old: v1::MonitorState) -> v2::MonitorState {
         partitions: old.frontier.partitions.into_iter().map(|latest| latest.map(report)).collect(),
         awake_until: old.frontier.awake_until,
         reached: old.frontier.reached,
+        certain: None,
     };
     v2::MonitorState {
         frontier,
@@ -74,6 +95,12 @@ pub fn monitor(old: v1::MonitorState) -> v2::MonitorState {
         span: old.span,
         unknown: old.unknown,
         audit_offsets: old.audit_offsets,
+        topic: v2::TopicIdentity::default(),
+        audit_topic: v2::TopicIdentity::default(),
+        missing: Vec::new(),
+        backfill: v2::Backfill::default(),
+        period_began: None,
+        totals: v2::EventTotals::default(),
     }
 }
 
@@ -96,7 +123,19 @@ pub fn series(old: v1::SeriesRecord) -> v2::SeriesRecord {
     } else {
         (v2::Watch { trackers: Vec::new(), announced: None, last }, published_shifts(trackers, announced))
     };
-    v2::SeriesRecord { series: old.series, state: v2::SeriesState { ledgers: old.ledgers, watch, untracked } }
+    let state = v2::SeriesState {
+        ledgers: old.ledgers.into_iter().map(|(name, each)| (name, ledger(each))).collect(),
+        watch,
+        untracked,
+        read_until: last,
+        delays: v2::Delays::default(),
+        missing: Vec::new(),
+    };
+    v2::SeriesRecord { series: old.series, state }
+}
+
+fn ledger(old: v1::Ledger) -> v2::Ledger {
+    v2::Ledger { due: old.due, published: old.published, closed_before: None }
 }
 
 /// Of the shifts of kind `scores`, only the announced tracker's has had a record.

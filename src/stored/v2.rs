@@ -3,9 +3,9 @@
 use serde::{Deserialize, Serialize};
 
 pub use super::v1::{
-    AuditRow, Auditor, Baseline, Bin, Block, Cell, Clock, Counts, Course, Direction, Feed, Filter, Grid, Histogram,
-    Ledger, Movement, Octave, PriorRuns, Reader, Recent, Run, Sample, ScoresChange, ScoresDetector, Seal, Series,
-    ShiftKind, ShiftState, Slot, Summary, Trend, Vector,
+    AuditRow, Auditor, Baseline, Bin, Block, Cell, Counts, Course, Direction, Feed, Filter, Grid, Histogram, Movement,
+    Octave, PriorRuns, Reader, Recent, Run, Sample, ScoresChange, ScoresDetector, Seal, Series, ShiftKind, ShiftState,
+    Slot, Summary, Trend, Vector,
 };
 
 // The control topic
@@ -63,6 +63,25 @@ pub struct Note {
     pub topic_id: Option<(u64, u64)>,
 }
 
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Clock {
+    pub time: Option<i64>,
+    /// Always empty. The first release needs it to read the note.
+    pub jumps: Vec<i64>,
+    pub certain: Option<i64>,
+    /// Here and in `blocks`, each time less the one before.
+    pub latest: Vec<i64>,
+    pub unblocked: usize,
+    pub blocks: Vec<i64>,
+    pub hole: Option<Hole>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Hole {
+    pub before: Option<i64>,
+    pub after: Vec<i64>,
+}
+
 // The panes topic
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -76,6 +95,16 @@ pub struct Batch {
     pub cells: Vec<Cell>,
     pub span: Option<(i64, i64)>,
     pub reports: Option<Reports>,
+    pub losses: Vec<Loss>,
+    pub backfill: Option<i64>,
+    pub clock: Option<i64>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Loss {
+    pub series: Option<Series>,
+    pub from: Option<i64>,
+    pub until: Option<i64>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -93,7 +122,9 @@ pub struct Report {
     pub partition: i32,
     pub next: i64,
     pub clock: Option<i64>,
+    pub certain: Option<i64>,
     pub idle_at: Option<i64>,
+    pub has_backlog: bool,
 }
 
 // The state topic
@@ -107,6 +138,33 @@ pub struct MonitorState {
     pub span: Option<(i64, i64)>,
     pub unknown: Vec<(String, i64)>,
     pub audit_offsets: Vec<(i32, i64)>,
+    pub topic: TopicIdentity,
+    pub audit_topic: TopicIdentity,
+    pub missing: Vec<(i64, i64)>,
+    pub backfill: Backfill,
+    pub period_began: Option<i64>,
+    pub totals: EventTotals,
+}
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct TopicIdentity {
+    pub id: Option<u128>,
+    pub heard_at: i64,
+    pub former: Option<u128>,
+}
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct Backfill {
+    pub this_round: Option<i64>,
+    pub last_round: Option<i64>,
+    pub began: i64,
+}
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct EventTotals {
+    pub lost: u64,
+    pub reached_detectors: u64,
+    pub missed_detectors: u64,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -114,6 +172,7 @@ pub struct Frontier {
     pub partitions: Vec<Option<Report>>,
     pub awake_until: Option<i64>,
     pub reached: Option<i64>,
+    pub certain: Option<i64>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -144,6 +203,25 @@ pub struct SeriesState {
     pub ledgers: Vec<(String, Ledger)>,
     pub watch: Watch,
     pub untracked: Vec<Shift>,
+    pub read_until: Option<i64>,
+    pub delays: Delays,
+    pub missing: Vec<(i64, i64)>,
+}
+
+/// Runs of windows, each from its first to the one after its last.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Ledger {
+    pub due: Vec<(i64, i64)>,
+    pub published: Vec<((i64, i64), u32)>,
+    pub closed_before: Option<i64>,
+}
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct Delays {
+    pub period: Vec<(u16, f64)>,
+    pub pooled: Vec<(u16, f64)>,
+    pub needs: Vec<u16>,
+    pub awaited: u16,
 }
 
 // A series' trackers

@@ -12,14 +12,30 @@ pub struct Ledger {
     due: RangeSet<i64>,
     /// How many records each window has had.
     published: RangeMap<i64, u32>,
+    /// The windows before this one are final, whatever comes.
+    closed_before: Option<i64>,
 }
 
 impl Ledger {
     /// Notes that these windows have changed. Returns whether that is news.
     pub fn owe(&mut self, windows: Range<i64>) -> bool {
+        let windows = windows.start.max(self.closed_before.unwrap_or(i64::MIN))..windows.end;
         let news = !windows.is_empty() && self.due.gaps(&windows).next().is_some();
         if news {
             self.due.insert(windows);
+        }
+        news
+    }
+
+    /// Notes that those of these windows that have had a record need another. Returns whether that is news.
+    pub fn revise(&mut self, windows: Range<i64>) -> bool {
+        if windows.is_empty() {
+            return false;
+        }
+        let published: Vec<Range<i64>> = self.published.overlapping(&windows).map(|(run, _)| run.clone()).collect();
+        let mut news = false;
+        for run in published {
+            news |= self.owe(run.start.max(windows.start)..run.end.min(windows.end));
         }
         news
     }
@@ -34,9 +50,10 @@ impl Ledger {
         self.published.get(&window).copied().unwrap_or(0)
     }
 
-    /// The newest window that has had a record.
-    pub fn newest(&self) -> Option<i64> {
-        self.published.last_range_value().map(|(windows, _)| windows.end - 1)
+    /// The newest window before `limit` that has had a record.
+    pub fn newest_before(&self, limit: i64) -> Option<i64> {
+        let (run, _) = self.published.iter().rev().find(|(run, _)| run.start < limit)?;
+        Some(run.end.min(limit) - 1)
     }
 
     /// Notes that a window is no longer owed a record, and whether it got one.
@@ -45,6 +62,14 @@ impl Ledger {
         if published {
             self.published.insert(window..window + 1, self.next_revision(window) + 1);
         }
+    }
+
+    /// Makes every window up to the newest with a record final. Returns whether there was one.
+    pub fn close_published(&mut self) -> bool {
+        let Some(newest) = self.newest_before(i64::MAX) else { return false };
+        self.closed_before = Some(newest + 1);
+        self.forget_before(newest + 1);
+        true
     }
 
     /// Forgets the windows before `window`, which can no longer change.
@@ -59,6 +84,7 @@ impl Mirror<stored::Ledger> for Ledger {
         stored::Ledger {
             due: self.due.iter().map(|run| (run.start, run.end)).collect(),
             published: self.published.iter().map(|(run, &records)| ((run.start, run.end), records)).collect(),
+            closed_before: self.closed_before,
         }
     }
 
@@ -66,6 +92,7 @@ impl Mirror<stored::Ledger> for Ledger {
         Self {
             due: stored.due.into_iter().map(|(start, end)| start..end).collect(),
             published: stored.published.into_iter().map(|((start, end), records)| (start..end, records)).collect(),
+            closed_before: stored.closed_before,
         }
     }
 }

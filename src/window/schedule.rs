@@ -63,6 +63,16 @@ impl Schedule {
         self.first_open(instant)..self.last_begun(instant) + 1
     }
 
+    /// The windows that hold any part of a stretch.
+    pub fn overlapping(&self, span: &Range<Millis>) -> Range<i64> {
+        self.first_open(span.start)..self.first_from(span.end)
+    }
+
+    /// The first window that starts at or after an instant.
+    pub fn first_from(&self, instant: Millis) -> i64 {
+        self.last_begun(instant - 1) + 1
+    }
+
     /// The first window that ends after an instant. All before it have ended.
     pub fn first_open(&self, instant: Millis) -> i64 {
         let mut window = self.last_begun(instant - self.size.nominal()) + 1;

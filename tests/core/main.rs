@@ -1,5 +1,6 @@
 //! Tests that need no broker and nothing outside the repository.
 
+mod clocks;
 #[path = "../common/close.rs"]
 mod close;
 mod commands;
@@ -7,6 +8,7 @@ mod containers;
 mod decoding;
 mod encodings;
 mod files;
+mod lateness;
 mod methods;
 mod order;
 mod recorder;

@@ -40,12 +40,16 @@ impl Item {
 /// Sends the events to random partitions, with commits and crashes at random moments.
 fn scatter(run: &mut Simulation, items: &[Item], commit_every: u32, random: &mut Random) {
     for item in items {
-        let partition = random.random_range(0..run.ingest.len());
+        let partition = random.random_range(0..run.partitions());
         run.offer(partition, &item.event()).unwrap();
         if random.random_ratio(1, commit_every) {
-            run.commit(partition);
-            if random.random_ratio(1, 5) {
-                run.crash();
+            match random.random_range(0..6) {
+                0 => run.crash_ingest(partition),
+                1 => {
+                    run.commit_ingest(partition);
+                    run.crash();
+                }
+                _ => run.commit(partition),
             }
         }
     }

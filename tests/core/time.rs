@@ -105,8 +105,13 @@ fn a_late_event_revises_its_windows_until_it_is_too_late() {
     run.send(0, [T + 30 * SECOND]);
     run.wait(1);
     assert_eq!(run.published()[before..], [(T - MINUTE, 1, 61), (T, 1, 121)]);
-    run.send(0, [T + 6 * MINUTE + 10 * SECOND]);
+    // It takes most of the recent records to seal a pane.
+    run.send(0, [T + 6 * MINUTE + 10 * SECOND; 100]);
     run.wait(1);
+    assert_eq!(offer(&mut run, T + 59 * SECOND), Ok(()));
+    run.send(0, [T + 6 * MINUTE + 10 * SECOND; 160]);
+    // That late event may be the start of a backfill, which keeps its pane open for two minutes more.
+    run.wait(121);
     assert_eq!([T + 59 * SECOND, T + MINUTE].map(|time| offer(&mut run, time)), [Err(Reason::TooLate), Ok(())]);
 }
 
@@ -203,8 +208,7 @@ fn a_window_without_events_shows_as_empty() {
 #[test]
 fn only_partitions_that_lead_are_paused_and_only_while_much_is_waiting() {
     let mut run = Simulation::new("memory = '2MiB'", 2, 2, T + 100 * DAY);
-    let is_ahead =
-        |run: &Simulation| [0, 1].map(|each| run.ingest[each].bookmarks().any(|mark| run.ingest[each].is_ahead(mark)));
+    let is_ahead = |run: &Simulation| [0, 1].map(|partition| run.is_paused(partition));
     run.unread = vec![1, 1];
     run.send(0, seconds(T, T + MINUTE));
     run.send(1, (T..T + DAY / 4).step_by(MINUTE as usize));
@@ -213,7 +217,7 @@ fn only_partitions_that_lead_are_paused_and_only_while_much_is_waiting() {
     run.send(1, (T + DAY / 4..T + 4 * DAY).step_by(MINUTE as usize));
     run.wait(1);
     assert_eq!(is_ahead(&run), [false, true]);
-    run.send(0, (T + MINUTE..T + 3 * DAY).step_by(HOUR as usize));
+    run.send(0, (T + MINUTE..T + 3 * DAY).step_by(4 * MINUTE as usize));
     run.wait(1);
     assert_eq!(is_ahead(&run), [false, false]);
 }
