@@ -72,7 +72,8 @@ impl FixedSettings {
         if reasons.is_empty() {
             return Ok(());
         }
-        let (name, reasons) = (&monitor.name, reasons.join("; "));
+        let name = &monitor.name;
+        let reasons = reasons.join("; ");
         Err(mistake!(
             "the monitor {name} cannot carry on from what it stored: {reasons}. Undo the change, give the monitor a \
              new name, or stop every instance and run `priorwatch reset --monitor {name}`"

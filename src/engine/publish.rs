@@ -69,13 +69,20 @@ impl Publisher<'_> {
 
     /// Slides over windows of one series and schedule, in order.
     fn run(self, slots: &[Slot]) -> Vec<Option<WindowRecord>> {
-        let (data, schedule) = (&self.store.series[&slots[0].series], &self.blueprint.schedules[slots[0].schedule]);
+        let data = &self.store.series[&slots[0].series];
+        let schedule = &self.blueprint.schedules[slots[0].schedule];
         let mut totals: BTreeMap<&str, Total> = BTreeMap::new();
-        let (mut inside, mut reached) = (VecDeque::<(Millis, &Pane)>::new(), Millis::MIN);
-        let mut slide = |slot: &Slot| {
+        let mut inside: VecDeque<(Millis, &Pane)> = VecDeque::new();
+        let mut reached = Millis::MIN;
+        let mut records = Vec::with_capacity(slots.len());
+        for slot in slots {
             let span = schedule.span(slot.window);
             while let Some((_, pane)) = inside.front().filter(|(start, _)| *start < span.start) {
-                pane.summaries.iter().for_each(|(version, _)| totals.get_mut(&**version).map_or((), Total::pop));
+                for (version, _) in &pane.summaries {
+                    if let Some(total) = totals.get_mut(&**version) {
+                        total.pop();
+                    }
+                }
                 inside.pop_front();
             }
             for (&start, pane) in data.panes.range(span.start.max(reached)..span.end) {
@@ -85,14 +92,11 @@ impl Publisher<'_> {
                 inside.push_back((start, pane));
             }
             reached = span.end;
-            let parts: Vec<_> = totals
-                .iter()
-                .filter(|(_, total)| total.events() > 0)
-                .map(|(version, total)| (*version, total))
-                .collect();
-            (!parts.is_empty()).then(|| self.record(slot, data, span, &parts))
-        };
-        slots.iter().map(&mut slide).collect()
+            let filled = totals.iter().filter(|(_, total)| total.events() > 0);
+            let parts: Vec<_> = filled.map(|(version, total)| (*version, total)).collect();
+            records.push((!parts.is_empty()).then(|| self.record(slot, data, span, &parts)));
+        }
+        records
     }
 
     fn record(self, slot: &Slot, data: &SeriesData, span: Range<Millis>, parts: &[(&str, &Total)]) -> WindowRecord {

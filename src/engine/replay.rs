@@ -26,8 +26,10 @@ pub struct Replay {
 
 impl Replay {
     pub fn new(mut blueprint: Blueprint, models: Arc<Models>) -> Self {
-        (blueprint.monitor.timing.lateness, blueprint.monitor.timing.revise_for) = (0, 0);
-        let (classes, blueprint) = (blueprint.shape.width(), Arc::new(blueprint));
+        blueprint.monitor.timing.lateness = 0;
+        blueprint.monitor.timing.revise_for = 0;
+        let classes = blueprint.shape.width();
+        let blueprint = Arc::new(blueprint);
         Self {
             summariser: Summariser::new(blueprint.clone()),
             stage: EstimateStage::new(blueprint, models, false),

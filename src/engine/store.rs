@@ -48,8 +48,14 @@ pub struct Store {
 
 impl Store {
     pub fn new(bounds: Bounds, stored: bool) -> Self {
-        let (series, values, bytes) = Default::default();
-        Self { bounds, series, values, bytes, row_bytes: 0, changed: stored.then(BTreeSet::new) }
+        Self {
+            bounds,
+            series: BTreeMap::new(),
+            values: HashMap::default(),
+            bytes: BTreeMap::new(),
+            row_bytes: 0,
+            changed: stored.then(BTreeSet::new),
+        }
     }
 
     /// The series that takes a cell's events: its own, or the pool if its column is full.
@@ -99,12 +105,14 @@ impl Store {
     /// Changes a pane, making it if need be, and keeps the accounts.
     pub fn change(&mut self, series: &Series, start: Millis, change: impl FnOnce(&mut Pane)) {
         let pane = self.series_mut(series).panes.entry(start).or_default();
-        let before = (pane.bytes(), row_bytes(pane));
+        let bytes_before = pane.bytes();
+        let row_bytes_before = row_bytes(pane);
         change(pane);
-        let after = (pane.bytes(), row_bytes(pane));
+        let bytes_after = pane.bytes();
+        let row_bytes_after = row_bytes(pane);
         let bytes = self.bytes.entry(start).or_default();
-        *bytes = *bytes + after.0 - before.0;
-        self.row_bytes = self.row_bytes + after.1 - before.1;
+        *bytes = *bytes + bytes_after - bytes_before;
+        self.row_bytes = self.row_bytes + row_bytes_after - row_bytes_before;
         self.touch(|| Key::Pane(series.clone(), start));
     }
 
@@ -128,7 +136,9 @@ impl Store {
             for (start, series, _) in panes.iter().filter(|pane| pane.2 > cap) {
                 if self.row_bytes > enough {
                     self.change(series, *start, |pane| {
-                        pane.summaries.iter_mut().for_each(|(_, summary)| summary.thin(cap))
+                        for (_, summary) in &mut pane.summaries {
+                            summary.thin(cap);
+                        }
                     });
                 }
             }
@@ -142,7 +152,9 @@ impl Store {
             while let Some(oldest) = data.panes.first_entry().filter(|oldest| *oldest.key() < before) {
                 let (start, pane) = oldest.remove_entry();
                 self.row_bytes -= row_bytes(&pane);
-                self.changed.iter_mut().for_each(|changed| changed.extend([Key::Pane(series.clone(), start)]));
+                if let Some(changed) = &mut self.changed {
+                    changed.insert(Key::Pane(series.clone(), start));
+                }
             }
         }
     }
@@ -188,12 +200,17 @@ impl Store {
         let largest = self.bytes.values().max().copied().unwrap_or(0);
         let wanted = if self.row_bytes > 0 { usize::MAX } else { CROWDED.max(64 * largest) };
         let limit = wanted.min(self.bounds.memory / 6).max(1 << 20);
+        if self.bytes_from(start) <= limit {
+            return None;
+        }
         let mut near = 0;
-        let is_beyond = |(_, bytes): &(_, &usize)| {
-            near += *bytes;
-            near > limit / 3
-        };
-        self.bytes.range(start..).find(is_beyond).map(|(&pane, _)| pane).filter(|_| self.bytes_from(start) > limit)
+        for (&pane, bytes) in self.bytes.range(start..) {
+            near += bytes;
+            if near > limit / 3 {
+                return Some(pane);
+            }
+        }
+        None
     }
 
     /// Notes that a piece of state has changed, or gone.

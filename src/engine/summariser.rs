@@ -87,7 +87,8 @@ impl Summariser {
     }
 
     fn enter(&mut self, time: Millis, version: &str) -> (Millis, u32, usize) {
-        let (pane, version) = (self.blueprint.pane(time), self.name(version));
+        let pane = self.blueprint.pane(time);
+        let version = self.name(version);
         let whole = self.cell((pane.start, version, None));
         self.last = Some((pane.clone(), version, whole));
         (pane.start, version, whole)
@@ -146,7 +147,9 @@ impl Summariser {
         if self.earlier.len() > REMEMBERED {
             self.earlier.clear();
         }
-        (self.names, self.last, self.bytes_at_most) = Default::default();
+        self.names = IndexSet::default();
+        self.last = None;
+        self.bytes_at_most = 0;
         Batch { cells, span: self.span.take(), ..Batch::default() }
     }
 }

@@ -249,13 +249,13 @@ impl Feeder<'_> {
 
     /// With segments, half the budget of false alerts is the whole stream's, and they share the rest.
     fn moment(self, series: &Series, start: Millis) -> Moment {
-        let rivals = match series {
+        let alarm_divisor = match series {
             Series::All if self.blueprint.columns.is_empty() => 1,
             Series::All => 2,
             Series::Segment { .. } => 2 * self.segments.get(&start).copied().unwrap_or(1),
         };
         let slot = self.blueprint.rules.slot(self.blueprint.calendar.local(start));
-        Moment { span: self.blueprint.pane(start), slot, rivals: rivals as f64, history: false }
+        Moment { span: self.blueprint.pane(start), slot, alarm_divisor: alarm_divisor as f64, history: false }
     }
 
     /// Lets a new seasonal baseline learn from a reference that is the stream's own recent past.

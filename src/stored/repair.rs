@@ -103,7 +103,7 @@ pub fn is_sound(tracker: &Tracker) -> bool {
     let mut courses = tracker.alerts.iter().flat_map(|(_, alert)| &alert.courses);
     are_finite(&tracker.reader.efficiency)
         && are_finite(&tracker.trend.level)
-        && are_finite(&tracker.lean)
+        && are_finite(&tracker.bias)
         && filters.all(|filter| are_finite(&[filter.mean, filter.variance, filter.weight]))
         && runs.all(|run| are_finite(&[run.evidence, run.weight, run.expected, run.from, run.to, run.events]))
         && alerts.all(|alert| alert.back.is_finite())
@@ -114,9 +114,9 @@ pub fn is_sound(tracker: &Tracker) -> bool {
 }
 
 fn baseline_is_sound(baseline: &Baseline) -> bool {
-    let mut octaves = baseline.wobbles.iter().flatten();
-    let mut blocks = baseline.wobbles.iter().flatten().filter_map(|octave| octave.pending.as_ref());
-    baseline.slots.iter().all(|slot| are_finite(&slot.means) && are_finite(&slot.sizes) && are_finite(&slot.leans))
+    let mut octaves = baseline.excess_variances.iter().flatten();
+    let mut blocks = baseline.excess_variances.iter().flatten().filter_map(|octave| octave.pending.as_ref());
+    baseline.slots.iter().all(|slot| are_finite(&slot.means) && are_finite(&slot.sizes) && are_finite(&slot.biases))
         && octaves.all(|octave| are_finite(&[octave.chi_square, octave.precision, octave.variance, octave.of_mean]))
         && blocks.all(|block| are_finite(&[block.share, block.expected, block.size]))
 }

@@ -160,7 +160,7 @@ fn tracker(old: v1::Tracker) -> v2::Tracker {
         scores: old.scores,
         alerts: old.alerts.into_iter().map(|(kind, each)| (kind, alert(each))).collect(),
         references: old.references,
-        lean: old.lean,
+        bias: old.bias,
         slot: old.slot,
     }
 }

@@ -113,7 +113,7 @@ pub struct Report {
 pub struct Summary {
     pub counts: Counts,
     pub histograms: Vec<Histogram>,
-    pub sample: Option<Sample>,
+    pub sample: Option<RowSample>,
     pub audits: Vec<AuditRow>,
 }
 
@@ -139,7 +139,7 @@ pub struct Bin {
 }
 
 #[derive(Debug, Serialize, Deserialize)]
-pub struct Sample {
+pub struct RowSample {
     pub width: usize,
     pub cap: usize,
     pub hashes: Vec<u32>,
@@ -235,7 +235,7 @@ pub struct Tracker {
     pub scores: Option<(String, ScoresDetector)>,
     pub alerts: Vec<(ShiftKind, Alert)>,
     pub references: Vec<(String, f64)>,
-    pub lean: Vec<f64>,
+    pub bias: Vec<f64>,
     pub slot: usize,
 }
 
@@ -261,7 +261,7 @@ pub struct Filter {
 pub struct Baseline {
     pub fixed: Option<Vec<f64>>,
     pub slots: Vec<Slot>,
-    pub wobbles: Vec<Vec<Octave>>,
+    pub excess_variances: Vec<Vec<Octave>>,
     pub learning: bool,
     pub since: Option<i64>,
 }
@@ -270,7 +270,7 @@ pub struct Baseline {
 pub struct Slot {
     pub means: Vec<f64>,
     pub sizes: Vec<f64>,
-    pub leans: Vec<f64>,
+    pub biases: Vec<f64>,
     pub visits: f64,
 }
 

@@ -4,8 +4,8 @@ use serde::{Deserialize, Serialize};
 
 pub use super::v1::{
     AuditRow, Auditor, Baseline, Bin, Block, Cell, Counts, Course, Direction, Feed, Filter, Grid, Histogram, Movement,
-    Octave, PriorRuns, Reader, Recent, Run, Sample, ScoresChange, ScoresDetector, Seal, Series, ShiftKind, ShiftState,
-    Slot, Summary, Trend, Vector,
+    Octave, PriorRuns, Reader, Recent, RowSample, Run, ScoresChange, ScoresDetector, Seal, Series, ShiftKind,
+    ShiftState, Slot, Summary, Trend, Vector,
 };
 
 // The control topic
@@ -242,7 +242,7 @@ pub struct Tracker {
     pub scores: Option<(String, ScoresDetector)>,
     pub alerts: Vec<(ShiftKind, Alert)>,
     pub references: Vec<(String, f64)>,
-    pub lean: Vec<f64>,
+    pub bias: Vec<f64>,
     pub slot: usize,
 }
 

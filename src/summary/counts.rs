@@ -31,7 +31,9 @@ impl Counts {
 
     /// Counts an event with an independent score for each label.
     pub fn add_labels(&mut self, scores: &[f64]) {
-        self.decisions.iter_mut().zip(scores).for_each(|(count, &score)| *count += u64::from(score > 0.5));
+        for (count, &score) in self.decisions.iter_mut().zip(scores) {
+            *count += u64::from(score > 0.5);
+        }
         self.add_scores(scores);
     }
 
@@ -47,14 +49,22 @@ impl Counts {
 
     pub fn add(&mut self, other: &Self) {
         self.events += other.events;
-        self.decisions.iter_mut().zip(&other.decisions).for_each(|(mine, theirs)| *mine += theirs);
-        self.sums.iter_mut().zip(&other.sums).for_each(|(mine, theirs)| *mine += theirs);
+        for (mine, theirs) in self.decisions.iter_mut().zip(&other.decisions) {
+            *mine += theirs;
+        }
+        for (mine, theirs) in self.sums.iter_mut().zip(&other.sums) {
+            *mine += theirs;
+        }
     }
 
     pub fn subtract(&mut self, other: &Self) {
         self.events -= other.events;
-        self.decisions.iter_mut().zip(&other.decisions).for_each(|(mine, theirs)| *mine -= theirs);
-        self.sums.iter_mut().zip(&other.sums).for_each(|(mine, theirs)| *mine -= theirs);
+        for (mine, theirs) in self.decisions.iter_mut().zip(&other.decisions) {
+            *mine -= theirs;
+        }
+        for (mine, theirs) in self.sums.iter_mut().zip(&other.sums) {
+            *mine -= theirs;
+        }
     }
 
     /// The share of events decided for each class.

@@ -87,7 +87,8 @@ impl Histogram {
 
     /// A few events take less room as a list than as bins.
     pub fn settle(&mut self) {
-        if self.waiting.len() > if self.bins.is_empty() { BACKLOG / 2 } else { 0 } {
+        let most_listed = if self.bins.is_empty() { BACKLOG / 2 } else { 0 };
+        if self.waiting.len() > most_listed {
             self.rebin(None);
         }
         super::shrink(&mut self.waiting);
@@ -104,7 +105,9 @@ impl Histogram {
     fn rebin(&mut self, other: Option<&Self>) {
         let mut dense = Dense::default();
         dense.add(self);
-        other.into_iter().for_each(|other| dense.add(other));
+        if let Some(other) = other {
+            dense.add(other);
+        }
         self.bins = dense.occupied().collect();
         self.waiting.clear();
     }
@@ -137,14 +140,16 @@ impl Dense {
     pub fn add(&mut self, histogram: &Histogram) {
         histogram.entries().for_each(|bin| {
             let (count, places) = &mut self.0[usize::from(bin.index)];
-            (*count, *places) = (*count + bin.count, *places + bin.places);
+            *count += bin.count;
+            *places += bin.places;
         });
     }
 
     pub fn subtract(&mut self, histogram: &Histogram) {
         histogram.entries().for_each(|bin| {
             let (count, places) = &mut self.0[usize::from(bin.index)];
-            (*count, *places) = (*count - bin.count, *places - bin.places);
+            *count -= bin.count;
+            *places -= bin.places;
         });
     }
 

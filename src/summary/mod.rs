@@ -15,7 +15,7 @@ pub use self::counts::Counts;
 use self::histogram::Histogram;
 pub use self::histogram::rank;
 pub use self::observation::Observation;
-use self::sample::Sample;
+use self::sample::RowSample;
 pub use self::total::Total;
 use crate::model::event::Truth;
 use crate::model::settings::Task;
@@ -54,7 +54,7 @@ impl Shape {
 pub struct Summary {
     counts: Counts,
     histograms: Box<[Histogram]>,
-    sample: Option<Box<Sample>>,
+    sample: Option<Box<RowSample>>,
     audits: Audits,
 }
 
@@ -65,7 +65,7 @@ impl Summary {
         Self {
             counts: Counts::new(shape.width()),
             histograms: vec![Histogram::default(); shape.histograms()].into(),
-            sample: (shape.histograms() == 0).then(|| Box::new(Sample::new(shape.width()))),
+            sample: (shape.histograms() == 0).then(|| Box::new(RowSample::new(shape.width()))),
             audits: Audits::default(),
         }
     }
@@ -73,7 +73,9 @@ impl Summary {
     /// An empty summary that will be merged into one with these counts, and so can keep fewer rows.
     pub fn following(shape: Shape, earlier: &Counts) -> Self {
         let mut summary = Self::new(shape);
-        summary.sample.iter_mut().for_each(|sample| sample.expect(earlier));
+        if let Some(sample) = &mut summary.sample {
+            sample.expect(earlier);
+        }
         summary
     }
 
@@ -86,7 +88,9 @@ impl Summary {
     pub fn add(&mut self, shape: Shape, scores: &[f64], origin: u32) {
         if let Shape::Labels(_) = shape {
             self.counts.add_labels(scores);
-            self.histograms.iter_mut().zip(scores).for_each(|(histogram, &score)| histogram.add(1.0 - score, score));
+            for (histogram, &score) in self.histograms.iter_mut().zip(scores) {
+                histogram.add(1.0 - score, score);
+            }
             return;
         }
         let decided = self.counts.add_classes(scores);
@@ -111,12 +115,16 @@ impl Summary {
 
     /// Makes it cheaper to add to many windows.
     pub fn sort(&mut self) {
-        self.sample.iter_mut().for_each(|sample| sample.sort());
+        if let Some(sample) = &mut self.sample {
+            sample.sort();
+        }
     }
 
     pub fn merge(&mut self, other: &Self) {
         self.counts.add(&other.counts);
-        self.histograms.iter_mut().zip(&other.histograms).for_each(|(mine, theirs)| mine.merge(theirs));
+        for (mine, theirs) in self.histograms.iter_mut().zip(&other.histograms) {
+            mine.merge(theirs);
+        }
         if let (Some(mine), Some(theirs)) = (&mut self.sample, &other.sample) {
             mine.merge(&self.counts, theirs);
         }

@@ -23,8 +23,12 @@ pub struct Observation {
 impl Observation {
     /// The observation of rows that are all at hand: one line of `scores` for each class.
     pub fn of_rows(scores: Array2<f64>, weights: Array1<f64>) -> Self {
-        let (events, mut decided) = (weights.sum(), Array1::zeros(scores.nrows()));
-        tops(&scores).1.into_iter().zip(&weights).for_each(|(class, weight)| decided[class] += weight / events);
+        let events = weights.sum();
+        let (_, decisions) = tops(&scores);
+        let mut decided = Array1::zeros(scores.nrows());
+        for (class, weight) in decisions.into_iter().zip(&weights) {
+            decided[class] += weight / events;
+        }
         Self { events, decided, means: weigh(&scores, &weights) / events, scores, weights, sampled: false }
     }
 }

@@ -18,7 +18,7 @@ const SCORES: usize = 1 << 25;
 const EVERY: u64 = 1 << 32;
 
 #[derive(Clone, Debug)]
-pub struct Sample {
+pub struct RowSample {
     width: usize,
     /// About how many rows are kept.
     cap: usize,
@@ -33,15 +33,24 @@ pub struct Sample {
     sorted: usize,
 }
 
-impl Sample {
+impl RowSample {
     pub fn new(width: usize) -> Self {
-        let (hashes, decided, scores, thresholds) = Default::default();
-        Self { width, cap: ROWS.min(SCORES / width), hashes, decided, scores, thresholds, pruned_to: 0, sorted: 0 }
+        Self {
+            width,
+            cap: ROWS.min(SCORES / width),
+            hashes: Vec::new(),
+            decided: Vec::new(),
+            scores: Vec::new(),
+            thresholds: Vec::new(),
+            pruned_to: 0,
+            sorted: 0,
+        }
     }
 
     /// Every class is sampled at the overall rate, or higher if that leaves it under its fair part.
     pub fn thresholds(&self, counts: &Counts) -> Vec<u64> {
-        let (cap, fair) = (self.cap as f64, self.cap as f64 / self.width as f64);
+        let cap = self.cap as f64;
+        let fair = cap / self.width as f64;
         let rate = |&count: &u64| (cap / counts.events as f64).max(fair / count as f64).min(1.0);
         counts.decisions.iter().map(|count| (rate(count) * EVERY as f64) as u64).collect()
     }
@@ -105,11 +114,15 @@ impl Sample {
 
     pub fn prune(&mut self, counts: &Counts) {
         if counts.events > self.cap as u64 {
-            let (mut all, mut thresholds) = (self.take(), self.thresholds(counts));
-            thresholds.iter_mut().zip(all.thresholds.drain(..)).for_each(|(new, old)| *new = old.min(*new));
+            let all = self.take();
+            let mut thresholds = self.thresholds(counts);
+            for (new, &old) in thresholds.iter_mut().zip(&all.thresholds) {
+                *new = old.min(*new);
+            }
             self.extend(&all, &thresholds);
             self.sorted = if all.sorted == all.rows() { self.rows() } else { 0 };
-            (self.thresholds, self.pruned_to) = (thresholds, self.rows());
+            self.thresholds = thresholds;
+            self.pruned_to = self.rows();
         }
         shrink(&mut self.hashes);
         shrink(&mut self.decided);
@@ -121,7 +134,9 @@ impl Sample {
         let all = self.take();
         let mut order: Vec<_> = izip!(all.decided.iter().copied(), all.hashes.iter().copied(), 0_u32..).collect();
         order.sort_unstable();
-        order.iter().for_each(|&(.., row)| self.copy(&all, row as usize..row as usize + 1));
+        for (.., row) in order {
+            self.copy(&all, row as usize..row as usize + 1);
+        }
         self.sorted = self.rows();
     }
 
@@ -132,7 +147,8 @@ impl Sample {
 
     /// Moves the rows out, in samples of about `bytes`.
     pub fn drain(&mut self, bytes: usize) -> Vec<Self> {
-        let (all, step) = (self.take(), (bytes / self.row_bytes()).max(1));
+        let all = self.take();
+        let step = (bytes / self.row_bytes()).max(1);
         let piece = |from: usize| {
             let mut piece = self.clone();
             piece.copy(&all, from..all.rows().min(from + step));
@@ -161,7 +177,9 @@ impl Sample {
     }
 
     pub fn fits(&self, width: usize) -> bool {
-        (self.width, self.decided.len(), self.scores.len()) == (width, self.rows(), self.rows() * width)
+        self.width == width
+            && self.decided.len() == self.rows()
+            && self.scores.len() == self.rows() * width
             && self.decided.iter().all(|&class| usize::from(class) < width)
     }
 
@@ -175,9 +193,9 @@ impl Sample {
 }
 
 /// The thresholds and what is known of the rows' order are not stored.
-impl Mirror<stored::Sample> for Box<Sample> {
-    fn to_stored(&self) -> stored::Sample {
-        stored::Sample {
+impl Mirror<stored::RowSample> for Box<RowSample> {
+    fn to_stored(&self) -> stored::RowSample {
+        stored::RowSample {
             width: self.width,
             cap: self.cap,
             hashes: self.hashes.clone(),
@@ -186,8 +204,8 @@ impl Mirror<stored::Sample> for Box<Sample> {
         }
     }
 
-    fn from_stored(stored: stored::Sample) -> Self {
-        let stored::Sample { width, cap, hashes, decided, scores } = stored;
-        Box::new(Sample { width, cap, hashes, decided, scores, thresholds: Vec::new(), pruned_to: 0, sorted: 0 })
+    fn from_stored(stored: stored::RowSample) -> Self {
+        let stored::RowSample { width, cap, hashes, decided, scores } = stored;
+        Box::new(RowSample { width, cap, hashes, decided, scores, thresholds: Vec::new(), pruned_to: 0, sorted: 0 })
     }
 }

@@ -7,7 +7,7 @@ use ndarray::{Array1, Array2, array};
 use super::counts::Counts;
 use super::histogram::Dense;
 use super::raking::rake;
-use super::sample::Sample;
+use super::sample::RowSample;
 use super::{AuditRow, Observation, Shape, Summary};
 
 /// Summaries enter at one end and leave at the other, so a window slides at the cost of two panes.
@@ -34,7 +34,9 @@ impl<'a> Total<'a> {
 
     pub fn push(&mut self, summary: &'a Summary) {
         self.counts.add(&summary.counts);
-        self.histograms.iter_mut().zip(&summary.histograms).for_each(|(dense, histogram)| dense.add(histogram));
+        for (dense, histogram) in self.histograms.iter_mut().zip(&summary.histograms) {
+            dense.add(histogram);
+        }
         self.members.push_back(summary);
     }
 
@@ -42,10 +44,9 @@ impl<'a> Total<'a> {
     pub fn pop(&mut self) {
         if let Some(summary) = self.members.pop_front() {
             self.counts.subtract(&summary.counts);
-            self.histograms
-                .iter_mut()
-                .zip(&summary.histograms)
-                .for_each(|(dense, histogram)| dense.subtract(histogram));
+            for (dense, histogram) in self.histograms.iter_mut().zip(&summary.histograms) {
+                dense.subtract(histogram);
+            }
         }
     }
 
@@ -65,7 +66,8 @@ impl<'a> Total<'a> {
 
     /// One observation, or in a multi-label task one of two classes for each label. Needs events.
     pub fn observe(&self) -> Vec<Observation> {
-        let (decided, means) = (self.counts.decided(), self.counts.means());
+        let decided = self.counts.decided();
+        let means = self.counts.means();
         match self.shape {
             Shape::Classes(2) => vec![self.binned(0, decided.into(), means.into())],
             Shape::Classes(_) => vec![self.sampled(decided.into(), means.into())],
@@ -88,20 +90,27 @@ impl<'a> Total<'a> {
     }
 
     fn sampled(&self, decided: Array1<f64>, means: Array1<f64>) -> Observation {
-        let (width, events) = (self.shape.width(), self.events() as f64);
+        let width = self.shape.width();
+        let events = self.events() as f64;
         let samples = || self.members.iter().filter_map(|summary| Some((summary.sample.as_deref()?, &summary.counts)));
 
         // A pane that the budget thinned sets the rate for all, so that every pane weighs what it should.
-        let mut rows = Sample::new(width);
+        let mut rows = RowSample::new(width);
         let mut thresholds = rows.thresholds(&self.counts);
         for (sample, counts) in samples().filter(|(sample, counts)| (sample.rows() as u64) < counts.events) {
-            thresholds.iter_mut().zip(sample.thresholds(counts)).for_each(|(lowest, its)| *lowest = its.min(*lowest));
+            for (lowest, its) in thresholds.iter_mut().zip(sample.thresholds(counts)) {
+                *lowest = its.min(*lowest);
+            }
         }
-        samples().for_each(|(sample, _)| rows.extend(sample, &thresholds));
+        for (sample, _) in samples() {
+            rows.extend(sample, &thresholds);
+        }
 
         // The rows of each decided class share its events. A class left without rows gets a certain one.
         let mut kept = vec![0.0; width];
-        rows.decided().iter().for_each(|&class| kept[usize::from(class)] += 1.0);
+        for &class in rows.decided() {
+            kept[usize::from(class)] += 1.0;
+        }
         let each: Vec<f64> =
             self.counts.decisions.iter().zip(&kept).map(|(&count, kept)| count as f64 / kept).collect();
         let lost: Vec<usize> = (0..width).filter(|&class| kept[class] == 0.0 && decided[class] > 0.0).collect();
@@ -112,10 +121,14 @@ impl<'a> Total<'a> {
         for (block, chunk) in rows.scores().chunks(256 * width).enumerate() {
             for (class, mut line) in scores.outer_iter_mut().enumerate() {
                 let line = &mut line.as_slice_mut().expect("lines are contiguous")[256 * block..];
-                line.iter_mut().zip(chunk.chunks_exact(width)).for_each(|(score, row)| *score = f64::from(row[class]));
+                for (score, row) in line.iter_mut().zip(chunk.chunks_exact(width)) {
+                    *score = f64::from(row[class]);
+                }
             }
         }
-        lost.iter().enumerate().for_each(|(i, &class)| scores[[class, rows.rows() + i]] = 1.0);
+        for (row, &class) in (rows.rows()..).zip(&lost) {
+            scores[[class, row]] = 1.0;
+        }
 
         let sampled = (rows.rows() as u64) < self.events();
         if sampled {

@@ -32,9 +32,9 @@ pub struct Alert {
 
 mirror!(struct Alert as Alert { shift, moved, courses, back });
 
-/// Wobble caps what one pane can say.
+/// Excess variance caps what one pane can say.
 fn trust(reading: &Reading, expected: &Expectation) -> f64 {
-    1.0 / (1.0 + reading.size * expected.wobble)
+    1.0 / (1.0 + reading.size * expected.excess_variance)
 }
 
 impl Alert {
@@ -47,8 +47,10 @@ impl Alert {
     pub fn follow(&mut self, readings: &[Reading], expected: &[Expectation], age: f64) {
         let keep = (1.0 - 4.0 / age).max(0.0);
         for ((course, reading), expected) in self.courses.iter_mut().zip(readings).zip(expected) {
-            let (size, change) = (trust(reading, expected) * reading.size, reading.share - expected.share);
-            (course.total, course.weight) = (course.total + size * change, course.weight + size);
+            let size = trust(reading, expected) * reading.size;
+            let change = reading.share - expected.share;
+            course.total += size * change;
+            course.weight += size;
             course.size = keep * course.size + size;
             course.change += size / course.size * (change - course.change);
             course.expected += size / course.size * (expected.share - course.expected);
@@ -65,8 +67,9 @@ impl Alert {
         threshold: f64,
     ) -> bool {
         let Some((class, sign)) = self.moved else { return false };
-        let (course, expected) = (self.courses[class], &expected[class]);
-        let least = expected.effect.max(3.0 * expected.wobble.sqrt() * spread(expected.share));
+        let course = self.courses[class];
+        let expected = &expected[class];
+        let least = expected.effect.max(3.0 * expected.excess_variance.sqrt() * spread(expected.share));
         let away = expected.share + sign * least.max(sign * course.total / course.weight / 2.0);
         let gained = slopes.log_likelihood(class, expected.share, expected.share)
             - slopes.log_likelihood(class, away, expected.share);
@@ -92,6 +95,8 @@ impl Alert {
 
     /// Forgets its recent course, which was measured against a baseline that has been replaced.
     pub fn rebase(&mut self) {
-        self.courses.iter_mut().for_each(|course| course.size = 0.0);
+        for course in &mut self.courses {
+            course.size = 0.0;
+        }
     }
 }

@@ -35,11 +35,11 @@ struct Octave {
 mirror!(struct Octave as Octave { pending, count, chi_square, precision, variance, of_mean });
 
 #[derive(Clone, Debug)]
-pub struct Wobble(Vec<Octave>);
+pub struct ExcessVariance(Vec<Octave>);
 
-mirror!(wrapper Wobble as Vec<stored::Octave>);
+mirror!(wrapper ExcessVariance as Vec<stored::Octave>);
 
-impl Wobble {
+impl ExcessVariance {
     pub fn new(pane: f64) -> Self {
         Self(vec![Octave::default(); ((DAY as f64 / 8.0 / pane).log2() + 1.0).clamp(8.0, 12.0) as usize])
     }
@@ -56,7 +56,8 @@ impl Wobble {
                 break;
             };
             let error = (block.share - block.expected - other.share + other.expected) / 2.0;
-            let (noise, size) = ((1.0 / block.size + 1.0 / other.size) / 4.0, block.size + other.size);
+            let noise = (1.0 / block.size + 1.0 / other.size) / 4.0;
+            let size = block.size + other.size;
             let mean = |of: fn(&Block) -> f64| (of(&block) * block.size + of(&other) * other.size) / size;
             block = Block { share: mean(|block| block.share), expected: mean(|block| block.expected), size };
             let mut square = error * error / spread(block.share).max(spread(block.expected)).powi(2).max(1e-9);
@@ -87,9 +88,11 @@ impl Wobble {
 
     /// The variance of the mean of so many panes.
     pub fn over(&self, panes: f64) -> f64 {
-        let (panes, last) = (panes.max(1.0), self.0.len() - 1);
+        let panes = panes.max(1.0);
+        let last = self.0.len() - 1;
         let level = ((panes as u64).ilog2() as usize).min(last);
-        let (low, high) = (self.0[level].of_mean, self.0[(level + 1).min(last)].of_mean);
+        let low = self.0[level].of_mean;
+        let high = self.0[(level + 1).min(last)].of_mean;
         let part = (panes / (1 << level) as f64 - 1.0).min(1.0);
         (low + part * (high - low)) * ((1 << last) as f64 / panes).min(1.0)
     }

@@ -6,13 +6,13 @@
 
 mod alert;
 mod baseline;
+mod excess_variance;
 mod prior;
 mod reading;
 pub mod rules;
 mod scores;
 mod tracker;
 mod trend;
-mod wobble;
 
 use self::rules::{Moment, Rules};
 use self::tracker::Tracker;

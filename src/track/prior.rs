@@ -5,9 +5,9 @@
 //! `min_effect` loses evidence with every event, and huge panes trip at three quarters of it.
 
 use super::baseline::Expectation;
+use super::excess_variance::ExcessVariance;
 use super::reading::{Reading, Slopes};
 use super::spread;
-use super::wobble::Wobble;
 use crate::model::record::{Direction, Movement};
 use crate::model::time::Millis;
 use crate::stored::{self, mirror};
@@ -38,7 +38,7 @@ pub struct Sighting<'a> {
     pub class: usize,
     pub reading: Reading,
     pub expected: Expectation,
-    pub wobble: &'a Wobble,
+    pub excess_variance: &'a ExcessVariance,
 }
 
 /// The run that is nearest to firing.
@@ -65,19 +65,20 @@ impl PriorDetector {
         (start, events): (Millis, f64),
         threshold: f64,
     ) -> Option<Suspicion> {
-        let &Sighting { class, reading, expected, wobble } = sighting;
+        let &Sighting { class, reading, expected, excess_variance } = sighting;
         self.0.resize(self.0.len().max(class + 1), Default::default());
         let unit = spread(expected.share);
         // The band also covers the baseline's own error, which no number of new events averages out.
         let edge = (expected.effect / 2.0).max(2.5 * expected.noise.sqrt() * unit);
-        let stride = expected.effect.max(expected.wobble.sqrt() * unit / 2.0);
-        // Quasi-likelihood (Wedderburn, 1974): wobble caps what one pane can say.
-        let trust = 1.0 / (1.0 + reading.size * expected.wobble * expected.scale(expected.share));
+        let stride = expected.effect.max(expected.excess_variance.sqrt() * unit / 2.0);
+        // Quasi-likelihood (Wedderburn, 1974): excess variance caps what one pane can say.
+        let trust = 1.0 / (1.0 + reading.size * expected.excess_variance * expected.scale(expected.share));
 
         let mut strongest: Option<Suspicion> = None;
         for (runs, (direction, sign)) in self.0[class].iter_mut().zip([(Direction::Up, 1.0), (Direction::Down, -1.0)]) {
             let at = |step: f64| slopes.log_likelihood(class, expected.share + sign * (edge + step), expected.share);
-            let (null, mut hopeless) = (at(0.0), false);
+            let null = at(0.0);
+            let mut hopeless = false;
             for (slot, step) in runs.iter_mut().zip(STEPS.map(|step| step * stride)) {
                 // The likelihood is concave: once an alternative loses to the null, those beyond it do too.
                 if hopeless && slot.is_none() {
@@ -87,16 +88,19 @@ impl PriorDetector {
                 hopeless = gained <= 0.0;
                 let run = slot.get_or_insert(Run { began: start, ..Run::default() });
                 let weight = trust * reading.size;
-                (run.evidence, run.weight) = (run.evidence + gained, run.weight + weight);
+                run.evidence += gained;
+                run.weight += weight;
                 run.expected += weight * expected.share;
                 run.from += weight * (expected.share + expected.bias);
                 run.to += weight * (reading.share + reading.bias);
-                (run.panes, run.events) = (run.panes + 1.0, run.events + events);
+                run.panes += 1.0;
+                run.events += events;
                 slot.take_if(|run| run.evidence <= 0.0);
                 let Some(run) = slot.filter(|run| run.events >= EVENTS) else { continue };
 
-                // Wobble that lasts does not average out over a run, so the variance of the run's mean discounts it.
-                let lasting = (wobble.over(run.panes) - expected.wobble / run.panes).max(0.0) + expected.drift;
+                // Slow swings do not average out over a run, so the variance of the run's mean discounts it.
+                let lasting =
+                    (excess_variance.over(run.panes) - expected.excess_variance / run.panes).max(0.0) + expected.drift;
                 let discount = 1.0 + run.weight * lasting * expected.scale(run.expected / run.weight);
                 // A test that gains under a nat a pane has that many fewer chances to err (Siegmund, 1985).
                 let gain = (run.weight / run.panes * (step / unit).powi(2) / 2.0 / discount)

@@ -67,8 +67,10 @@ impl Reader {
         let Evidence { events, weights, sld, bias, .. } = slopes.evidence;
         let mut weighted = Vec::with_capacity(weights.len());
         let read = |(class, efficiency): (usize, &mut f64)| {
-            let (level, line) = (slopes.level[class], slopes.line(class));
-            let (unit, size) = (spread(level).powi(2), events * *efficiency);
+            let level = slopes.level[class];
+            let line = slopes.line(class);
+            let unit = spread(level).powi(2);
+            let size = events * *efficiency;
             weighted.clear();
             weighted.extend(line.iter().zip(slice(weights)).map(|(slope, weight)| slope * weight));
             let bias = bias.as_ref().map_or(0.0, |bias| bias[class]);

@@ -32,15 +32,16 @@ pub struct Moment {
     pub span: Range<Millis>,
     /// Its slot in the season.
     pub slot: usize,
-    /// This series has one part in so many of the monitor's budget of false alerts.
-    pub rivals: f64,
+    /// This series' Bonferroni divisor: it has one part in so many of the monitor's budget of false alerts.
+    pub alarm_divisor: f64,
     /// Whether the pane is of the reference's past, which teaches and never alerts.
     pub history: bool,
 }
 
 impl Rules {
     pub fn new(monitor: &Monitor, classes: &Classes, pane: Millis) -> Result<Self, Mistake> {
-        let (alerting, multilabel) = (&monitor.alerting, monitor.estimation.task == Task::Multilabel);
+        let alerting = &monitor.alerting;
+        let multilabel = monitor.estimation.task == Task::Multilabel;
         let given = match &alerting.baseline {
             Baseline::Given(shares) => {
                 Some(shares.shares(classes, !multilabel).map_err(|mistake| mistake.at("baseline"))?)
@@ -82,8 +83,8 @@ impl Rules {
     }
 
     /// A CUSUM passes h at most once in eʰ steps (Lorden, 1971). All the monitor's tests share the budget.
-    pub fn threshold(&self, rivals: f64, tests: usize) -> f64 {
-        ((self.false_alarm_every / self.pane).max(20.0) * rivals * (tests * self.problems) as f64).ln()
+    pub fn threshold(&self, alarm_divisor: f64, tests: usize) -> f64 {
+        ((self.false_alarm_every / self.pane).max(20.0) * alarm_divisor * (tests * self.problems) as f64).ln()
     }
 
     /// About the smallest change in a share that is found within so many events, given how much an event

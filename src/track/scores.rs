@@ -37,7 +37,7 @@ mirror!(struct Recent as Recent { memory, counts, squares, calm_at });
 
 /// A change that has fired.
 #[derive(Clone, Debug)]
-struct Change {
+struct ScoresChange {
     /// The direction in which the histogram moved, which no re-mix alters.
     signature: Array1<f64>,
     distance: f64,
@@ -45,7 +45,7 @@ struct Change {
     back: f64,
 }
 
-mirror!(struct Change as ScoresChange { signature, distance, back });
+mirror!(struct ScoresChange as ScoresChange { signature, distance, back });
 
 #[derive(Clone, Debug)]
 pub struct ScoresDetector {
@@ -56,7 +56,7 @@ pub struct ScoresDetector {
     tests: f64,
     /// Whether the scores look changed enough that a prior shift should wait to be told apart.
     pub suspect: bool,
-    change: Option<Change>,
+    change: Option<ScoresChange>,
 }
 
 mirror!(struct ScoresDetector as ScoresDetector { usual, recent, ordinary, tests, suspect, change });
@@ -85,19 +85,21 @@ impl ScoresDetector {
 
     /// Reads a pane. If the scores have changed, returns since when.
     pub fn update(&mut self, rules: &Rules, moment: &Moment, binned: &BinnedScores, learning: bool) -> Option<Millis> {
-        let (events, fade) = (binned.histogram.sum(), 1.0 - 1.0 / (MEMORY / rules.pane).max(16.0));
+        let events = binned.histogram.sum();
+        let fade = 1.0 - 1.0 / (MEMORY / rules.pane).max(16.0);
         self.usual = &self.usual * fade + &binned.histogram;
         for recent in &mut self.recent {
             let keep = fade * (-events / recent.memory).exp();
-            (recent.counts, recent.squares) =
-                (&recent.counts * keep + &binned.histogram, recent.squares * keep * keep + events);
+            recent.counts = &recent.counts * keep + &binned.histogram;
+            recent.squares = recent.squares * keep * keep + events;
         }
         let freedom = self.bins() as f64 - binned.reference_stats.shares.len() as f64;
         if freedom < 1.0 || self.recent[0].counts.sum() < 50.0 {
             return None;
         }
 
-        let (all, reference_stats) = (self.usual.sum(), &*binned.reference_stats);
+        let all = self.usual.sum();
+        let reference_stats = &*binned.reference_stats;
         let usual = &self.usual / all;
         let leak = leak(&usual, reference_stats);
         let found = self
@@ -107,28 +109,33 @@ impl ScoresDetector {
         // `usual` holds the recent events too.
         let noise =
             self.recent.each_ref().map(|recent| (recent.squares / recent.counts.sum().powi(2) - 1.0 / all).max(0.0));
-        // Chance is by Laurent and Massart's chi-square bound. Wobble counts as if it were along one direction.
+        // Chance is by Laurent and Massart's chi-square bound. Excess variance counts as if along one direction.
         let excess = |scale: usize, h: f64| {
             let chance = noise[scale] * (freedom + 2.0 * (freedom * h).sqrt() + 2.0 * h);
             found[scale].distance / (FLOOR + found[scale].allowed + chance + 2.0 * h * self.ordinary.max(0.0))
         };
-        let (h, calm) = (rules.threshold(moment.rivals, 3), [0, 1, 2].map(|scale| excess(scale, 1.0) <= 1.0));
+        let h = rules.threshold(moment.alarm_divisor, 3);
+        let calm = [0, 1, 2].map(|scale| excess(scale, 1.0) <= 1.0);
         let worst = (0..3).max_by(|&a, &b| excess(a, h).total_cmp(&excess(b, h))).unwrap_or(0);
-        let (suspect, changed) = ((0..3).any(|scale| excess(scale, 3.0) > 1.0), excess(worst, h) > 1.0);
-        self.suspect = suspect;
-        self.recent
-            .iter_mut()
-            .zip(calm)
-            .filter(|(_, calm)| *calm)
-            .for_each(|(recent, _)| recent.calm_at = moment.span.end);
+        let changed = excess(worst, h) > 1.0;
+        self.suspect = (0..3).any(|scale| excess(scale, 3.0) > 1.0);
+        for (recent, is_calm) in self.recent.iter_mut().zip(calm) {
+            if is_calm {
+                recent.calm_at = moment.span.end;
+            }
+        }
 
         if changed && !learning && self.tests >= WARM_UP {
-            self.change =
-                Some(Change { signature: found[worst].signature.clone(), distance: found[worst].distance, back: 0.0 });
+            self.change = Some(ScoresChange {
+                signature: found[worst].signature.clone(),
+                distance: found[worst].distance,
+                back: 0.0,
+            });
             self.usual = (&self.usual - &self.recent[worst].counts).mapv(|count| count.max(0.0) + 1e-9);
-            self.recent
-                .iter_mut()
-                .for_each(|recent| (recent.counts, recent.squares) = (Array1::zeros(usual.len()), 0.0));
+            for recent in &mut self.recent {
+                recent.counts = Array1::zeros(usual.len());
+                recent.squares = 0.0;
+            }
             self.suspect = false;
             return Some(self.recent[worst].calm_at.min(moment.span.start));
         }
@@ -168,7 +175,8 @@ struct Unexplained {
 
 impl Unexplained {
     fn of(seen: &Array1<f64>, usual: &Array1<f64>, leak: &Array1<f64>, reference_stats: &ReferenceStats) -> Self {
-        let (change, precision) = (seen - usual, ((seen + usual) / 2.0 + 1e-9).recip());
+        let change = seen - usual;
+        let precision = ((seen + usual) / 2.0 + 1e-9).recip();
         let remix = remix(&reference_stats.histograms, &precision, &change);
         let explained = mix(&reference_stats.histograms, remix.view());
         let residual = change - &explained;
@@ -187,8 +195,10 @@ impl Unexplained {
 fn remix(histograms: &Array2<f64>, precision: &Array1<f64>, target: &Array1<f64>) -> Array1<f64> {
     let scale: Array1<f64> =
         lines(histograms).map(|line| 1.0 / dot(slice(&(precision * &ndarray::aview1(line))), line)).collect();
-    let (mut solution, mut residual) = (Array1::zeros(scale.len()), weigh(histograms, &(precision * target)));
-    let (mut direction, mut norm) = (&scale * &residual, scale.dot(&residual.pow2()));
+    let mut solution = Array1::zeros(scale.len());
+    let mut residual = weigh(histograms, &(precision * target));
+    let mut direction = &scale * &residual;
+    let mut norm = scale.dot(&residual.pow2());
     for _ in 0..scale.len().min(12) {
         if norm < 1e-12 {
             break;

@@ -32,11 +32,11 @@ pub struct Tracker {
     /// The share of events that each reference was reading when the baseline last allowed for a change.
     references: BTreeMap<Arc<str>, f64>,
     /// The recent mean of the readings' biases, which the trend shows.
-    lean: Vec<f64>,
+    bias: Vec<f64>,
     slot: usize,
 }
 
-mirror!(struct Tracker as Tracker { reader, trend, baseline, prior, scores, alerts, references, lean, slot });
+mirror!(struct Tracker as Tracker { reader, trend, baseline, prior, scores, alerts, references, bias, slot });
 
 /// One pane, with all that has been worked out of it.
 struct Pane<'a> {
@@ -61,9 +61,17 @@ fn shown(shares: &[f64], biases: &[f64]) -> Vec<f64> {
 impl Tracker {
     pub fn new(evidence: &Evidence) -> Self {
         let shares = &largest(evidence).reference_stats.shares;
-        let (baseline, prior, scores, alerts, references) = Default::default();
-        let (reader, trend) = (Reader::new(shares.len()), Trend::new(shares.iter().copied()));
-        Self { reader, trend, baseline, prior, scores, alerts, references, lean: vec![0.0; shares.len()], slot: 0 }
+        Self {
+            reader: Reader::new(shares.len()),
+            trend: Trend::new(shares.iter().copied()),
+            baseline: None,
+            prior: PriorDetector::default(),
+            scores: None,
+            alerts: BTreeMap::new(),
+            references: BTreeMap::new(),
+            bias: vec![0.0; shares.len()],
+            slot: 0,
+        }
     }
 
     /// Reads a pane that ended `gap` panes after the last. `label` is the problem's in a multi-label task.
@@ -77,11 +85,12 @@ impl Tracker {
     ) -> Vec<Shift> {
         let readings = self.reader.read(&Slopes::new(evidence, &self.trend.level));
         self.trend.update(&readings, evidence.events, gap);
-        for (bias, seen) in self.lean.iter_mut().zip(evidence.bias.iter().flatten()) {
+        for (bias, seen) in self.bias.iter_mut().zip(evidence.bias.iter().flatten()) {
             *bias += BIAS_GAIN * (seen - *bias);
         }
 
-        let (binned, mut shifts) = (self.choose_binned_scores(evidence, moment), Vec::new());
+        let binned = self.choose_binned_scores(evidence, moment);
+        let mut shifts = Vec::new();
         let fixed = rules.fixed(label, &binned.reference_stats);
         if self.baseline.take_if(|baseline| !baseline.suits(rules, &fixed)).is_some() {
             shifts.extend(
@@ -105,7 +114,7 @@ impl Tracker {
         let pane = Pane {
             slopes: Slopes::new(evidence, &self.trend.level),
             expected: baseline.expect(rules, moment.slot, &reference_noise),
-            threshold: rules.threshold(moment.rivals, if classes == 2 { 1 } else { classes }),
+            threshold: rules.threshold(moment.alarm_divisor, if classes == 2 { 1 } else { classes }),
             rules,
             moment,
             readings,
@@ -115,7 +124,8 @@ impl Tracker {
             Some(ended) => shifts.push(ended),
             None => shifts.extend(self.detect(&pane, &mut baseline, label, evidence.events)),
         }
-        (self.baseline, self.slot) = (Some(baseline), moment.slot);
+        self.baseline = Some(baseline);
+        self.slot = moment.slot;
         shifts
     }
 
@@ -136,12 +146,11 @@ impl Tracker {
 
     /// The part of the events that has passed to other references, once that is beyond chance.
     fn turnover(&mut self, evidence: &Evidence) -> f64 {
-        let (events, mut now) =
-            (evidence.by_reference.iter().map(|binned| binned.events).sum::<f64>(), BTreeMap::new());
-        evidence
-            .by_reference
-            .iter()
-            .for_each(|binned| *now.entry(binned.reference.clone()).or_default() += binned.events / events);
+        let events: f64 = evidence.by_reference.iter().map(|binned| binned.events).sum();
+        let mut now = BTreeMap::new();
+        for binned in &evidence.by_reference {
+            *now.entry(binned.reference.clone()).or_default() += binned.events / events;
+        }
         let gained = now
             .iter()
             .map(|(reference, share): (_, &f64)| (share - self.references.get(reference).unwrap_or(&0.0)).max(0.0));
@@ -161,7 +170,7 @@ impl Tracker {
             alert.follow(readings, expected, age / rules.pane);
             let returned = match (kind, &mut self.scores) {
                 (ShiftKind::Scores, Some((_, detector))) => {
-                    detector.has_returned(pane.binned, rules.threshold(moment.rivals, 1) / 2.0)
+                    detector.has_returned(pane.binned, rules.threshold(moment.alarm_divisor, 1) / 2.0)
                 }
                 _ => !scores_changed && alert.has_returned(&pane.slopes, readings, expected, pane.threshold / 2.0),
             };
@@ -172,7 +181,7 @@ impl Tracker {
         })?;
         if state == ShiftState::Adopted {
             let (factors, sizes) = self.alerts[&kind].level();
-            baseline.adopt(&factors, &sizes, &self.lean);
+            baseline.adopt(&factors, &sizes, &self.bias);
             self.alerts.values_mut().for_each(Alert::rebase);
             self.scores.take_if(|_| kind == ShiftKind::Scores);
         }
@@ -187,7 +196,8 @@ impl Tracker {
     /// Returns the alert that fires with this pane, if one does.
     fn detect(&mut self, pane: &Pane, baseline: &mut Baseline, label: Option<usize>, events: f64) -> Option<Shift> {
         let Pane { rules, moment, readings, expected, .. } = pane;
-        let (classes, learning) = (readings.len(), moment.history || baseline.learning);
+        let classes = readings.len();
+        let learning = moment.history || baseline.learning;
         let firing = |began, movement| Shift {
             state: ShiftState::Firing,
             movement,
@@ -197,12 +207,9 @@ impl Tracker {
             fired_as: None,
         };
         let (_, scores) = self.scores.as_mut().filter(|_| !self.alerts.contains_key(&ShiftKind::Scores))?;
-        let (mut alert, mut strength) = (
-            scores
-                .update(rules, moment, pane.binned, learning)
-                .map(|began| Alert::new(firing(began, None), None, classes)),
-            0.0,
-        );
+        let changed_since = scores.update(rules, moment, pane.binned, learning);
+        let mut alert = changed_since.map(|began| Alert::new(firing(began, None), None, classes));
+        let mut strength = 0.0;
 
         if alert.is_none() && self.alerts.is_empty() && !learning {
             let watched = (0..classes).filter(|&class| classes > 2 || class == rules.positive);
@@ -211,7 +218,7 @@ impl Tracker {
                     class,
                     reading: readings[class],
                     expected: expected[class],
-                    wobble: &baseline.wobbles[class],
+                    excess_variance: &baseline.excess_variances[class],
                 };
                 self.prior.update(&sighting, &pane.slopes, (moment.span.start, events), pane.threshold)
             });
@@ -233,7 +240,7 @@ impl Tracker {
     }
 
     pub fn trend(&self) -> Vec<f64> {
-        shown(&self.trend.level, &self.lean)
+        shown(&self.trend.level, &self.bias)
     }
 
     pub fn baseline(&self) -> Vec<f64> {

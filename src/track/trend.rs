@@ -42,7 +42,8 @@ impl Trend {
     /// `gap` is the time since the last pane, in panes.
     pub fn update(&mut self, readings: &[Reading], events: f64, gap: f64) {
         // Tiny panes count as parts of one pane of 100 events.
-        let (part, classes) = ((events / 100.0).min(1.0), self.level.len() as f64);
+        let part = (events / 100.0).min(1.0);
+        let classes = self.level.len() as f64;
         let each = self.banks.iter_mut().zip(readings).zip(&self.level).map(|((bank, reading), &level)| {
             interact(bank, (-gap * part * SWITCH).exp());
             observe(bank, *reading, level, part, gap);
@@ -74,14 +75,19 @@ fn observe(bank: &mut [Filter], Reading { share, size, .. }: Reading, level: f64
     let judged = unit.max(spread(((level + share) / 2.0).clamp(0.0, 1.0)).powi(2)) / size;
     for (filter, (memory, _)) in bank.iter_mut().zip(FILTERS) {
         filter.variance += memory.map_or(part * JUMP * unit, |memory| gap * (part / memory).powi(2) * unit / size);
-        let (error, total) = (share - filter.mean, filter.variance + judged);
+        let error = share - filter.mean;
+        let total = filter.variance + judged;
         filter.weight = filter.weight.ln() - (total.ln() + error * error / total) / 2.0;
         let gain = filter.variance / (filter.variance + unit / size);
         filter.mean += gain * error;
         filter.variance *= 1.0 - gain;
     }
     let top = bank.iter().map(|filter| filter.weight).fold(f64::MIN, f64::max);
-    bank.iter_mut().for_each(|filter| filter.weight = (filter.weight - top).exp());
+    for filter in bank.iter_mut() {
+        filter.weight = (filter.weight - top).exp();
+    }
     let total: f64 = bank.iter().map(|filter| filter.weight).sum();
-    bank.iter_mut().for_each(|filter| filter.weight /= total);
+    for filter in bank {
+        filter.weight /= total;
+    }
 }
