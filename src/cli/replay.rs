@@ -67,12 +67,12 @@ pub fn run(arguments: Arguments) -> anyhow::Result<()> {
     let note = &mut |line: String| eprintln!("{}", printable(&line));
     let prepared =
         Prepared::new(monitor, &arguments.events, arguments.audit.as_deref(), format == Format::Openmetrics, note)?;
-    let blueprint = &prepared.blueprint;
+    let plan = &prepared.plan;
     let mut outlets = Outlets {
         printer: Some(Printer::new(format)),
         shifts: shifts.map(BufWriter::new),
-        report: report.map(|file| (file, History::new(&blueprint.monitor, blueprint.heading.classes.clone(), false))),
-        adjusted: adjusted.map(|file| (file, Adjuster::new(blueprint))),
+        report: report.map(|file| (file, History::new(&plan.monitor, plan.heading.classes.clone(), false))),
+        adjusted: adjusted.map(|file| (file, Adjuster::new(plan))),
         fired: 0,
         flags: BTreeSet::new(),
     };

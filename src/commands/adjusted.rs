@@ -10,7 +10,7 @@ use arrow::error::ArrowError;
 
 use super::outfile::OutputFile;
 use super::replay::InputFile;
-use crate::engine::blueprint::Blueprint;
+use crate::engine::plan::MonitorPlan;
 use crate::formats::event::Decoded;
 use crate::model::classes::Classes;
 use crate::model::record::{WindowRecord, round};
@@ -39,10 +39,10 @@ struct PendingRows {
 }
 
 impl Adjuster {
-    pub fn new(blueprint: &Blueprint) -> Self {
+    pub fn new(plan: &MonitorPlan) -> Self {
         Self {
-            classes: blueprint.heading.classes.clone(),
-            window: blueprint.schedules[0].name().clone(),
+            classes: plan.heading.classes.clone(),
+            window: plan.schedules[0].name().clone(),
             prevalence: BTreeMap::new(),
         }
     }

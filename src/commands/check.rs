@@ -7,7 +7,7 @@ use itertools::Itertools;
 
 use super::evaluate::{EvaluationData, expectation};
 use crate::config::Config;
-use crate::engine::blueprint::Blueprint;
+use crate::engine::plan::MonitorPlan;
 use crate::formats::event::{Decoded, EventReader, Purpose};
 use crate::formats::wire::Wire;
 use crate::kafka::cluster::Cluster;
@@ -139,7 +139,7 @@ impl<'a> Subject<'a> {
         loaded.descriptions().for_each(|line| report(Remark::Reading(line.into())));
         loaded.doubts().for_each(|doubt| report(Remark::Warning(doubt)));
         let references = References::fit(loaded, &monitor)?;
-        Blueprint::new(&monitor, classes.clone())?;
+        MonitorPlan::new(&monitor, classes.clone())?;
         Wire::new(&monitor.input, config.registry.clone())?;
 
         report(Remark::Ok(format!(
@@ -158,7 +158,7 @@ impl<'a> Subject<'a> {
 
     fn check_state(&self, cluster: &Cluster, report: &mut Remarks) -> anyhow::Result<()> {
         let Some(setup) = Control::open(cluster, &self.monitor.name)?.recorded.setup else { return Ok(()) };
-        report(match setup.foundation.admit(&self.monitor, &self.classes) {
+        report(match setup.fixed.admit(&self.monitor, &self.classes) {
             Ok(()) => Remark::Ok(format!("it carries on from its stored state, generation {}", setup.generation)),
             Err(mistake) => Remark::Problem(mistake.into()),
         });
@@ -297,7 +297,7 @@ impl<'a> Subject<'a> {
             report(Remark::Note(expectation(&evaluation, monitor.estimation.method, &experiment)));
         }
 
-        let rules = Blueprint::new(&monitor, classes.clone())?.rules;
+        let rules = MonitorPlan::new(&monitor, classes.clone())?.rules;
         let share = model.shares()[class];
         let whose = if rate.is_some() { "the topic's" } else { "an assumed" };
         let rate = rate.unwrap_or(1_000.0 / MINUTE as f64);

@@ -6,8 +6,8 @@ use std::sync::Arc;
 
 use anyhow::bail;
 
-use crate::engine::blueprint::Blueprint;
 use crate::engine::estimate::Output;
+use crate::engine::plan::MonitorPlan;
 use crate::engine::replay::Replay;
 use crate::formats::event::{Decoded, EventReader, Purpose};
 use crate::formats::files::EventFile;
@@ -112,7 +112,7 @@ impl InputFile {
 
 /// Files that are ready to be replayed.
 pub struct Prepared {
-    pub blueprint: Blueprint,
+    pub plan: MonitorPlan,
     pub references: References,
     pub events: InputFile,
     audit: Option<InputFile>,
@@ -171,12 +171,12 @@ impl Prepared {
         if monitor.input.audit_topic.is_some() && audit.is_none() {
             notes("note: `audit_topic` is not read here; give its labels with --audit".into());
         }
-        Ok(Self { blueprint: Blueprint::new(&monitor, classes)?, references, events, audit })
+        Ok(Self { plan: MonitorPlan::new(&monitor, classes)?, references, events, audit })
     }
 
     /// Hands over each step's records.
     pub fn run(&self, notes: &mut Notes, mut take: impl FnMut(Output) -> anyhow::Result<()>) -> anyhow::Result<()> {
-        let mut replay = Replay::new(self.blueprint.clone(), self.references.models.clone());
+        let mut replay = Replay::new(self.plan.clone(), self.references.models.clone());
         if let Some(audit) = &self.audit {
             let stats = audit.read(|_, decoded| {
                 if let Decoded::Event(label) = decoded {
@@ -199,7 +199,7 @@ impl Prepared {
         take: &mut impl FnMut(Output) -> anyhow::Result<()>,
     ) -> anyhow::Result<DecodeStats> {
         let events = &self.events;
-        let is_windowed = self.blueprint.is_windowed();
+        let is_windowed = self.plan.is_windowed();
         let crowded = LOOK_AHEAD_AT.min(events.monitor.bounds.memory / 4);
         let mut earliest_left: Option<Vec<Millis>> = None;
         let mut relieve = |replay: &mut Replay, chunk: usize, bytes: usize| {

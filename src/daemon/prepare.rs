@@ -1,7 +1,7 @@
 //! All that is done for a monitor before Kafka is asked anything.
 
 use crate::config::Config;
-use crate::engine::blueprint::Blueprint;
+use crate::engine::plan::MonitorPlan;
 use crate::formats::wire::Wire;
 use crate::kafka::window_size;
 use crate::model::mistake::Mistake;
@@ -27,7 +27,7 @@ pub fn prepare(config: &Config, monitor: &Monitor) -> Result<Prepared, Mistake> 
     }
     loaded.narrow(&mut monitor);
     let references = References::fit(loaded, &monitor)?;
-    Blueprint::new(&monitor, references.classes.clone())?;
+    MonitorPlan::new(&monitor, references.classes.clone())?;
     Wire::new(&monitor.input, config.registry.clone())?;
     Ok(Prepared { monitor, references })
 }

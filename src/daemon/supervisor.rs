@@ -8,7 +8,7 @@ use anyhow::bail;
 use parking_lot::Mutex;
 
 use super::prepare::Prepared;
-use crate::engine::blueprint::Blueprint;
+use crate::engine::plan::MonitorPlan;
 use crate::formats::wire::registry::Registry;
 use crate::kafka::cluster::Cluster;
 use crate::kafka::names::ESTIMATE;
@@ -61,7 +61,7 @@ impl Supervisor {
 
         let context = Context {
             cluster: self.cluster.clone(),
-            blueprint: Arc::new(Blueprint::on(&setup.foundation, setup.generation, &monitor, classes)?),
+            plan: Arc::new(MonitorPlan::on(&setup.fixed, setup.generation, &monitor, classes)?),
             setup,
             models: Mutex::new(references.models.clone()),
             registry: self.registry.clone(),

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::batch::{Batch, Feed, Loss, Progress, Reports};
-use super::blueprint::Blueprint;
+use super::plan::MonitorPlan;
 use super::refused::RefusedPanes;
 use super::summariser::Summariser;
 use crate::model::event::{Event, Reason, Rejection};
@@ -62,16 +62,16 @@ struct Partition {
 impl Partition {
     /// Silence is not idleness, since an unreachable broker is silent too. A partition is idle only as
     /// of a query that showed it read to the end.
-    fn report(&mut self, blueprint: &Blueprint, ends: &Ends, wall: Millis) -> Report {
+    fn report(&mut self, plan: &MonitorPlan, ends: &Ends, wall: Millis) -> Report {
         let Bookmark { partition, next, ref mut clock, .. } = self.bookmark;
         let end = ends.offsets.get(partition as usize).copied().flatten();
         let position = if end.is_none_or(|end| next < end) {
             Position::Midway
-        } else if ends.asked < self.active_at + blueprint.monitor.timing.idle_after {
+        } else if ends.asked < self.active_at + plan.monitor.timing.idle_after {
             Position::AtEnd
         } else {
             self.idle_at = Some(ends.asked);
-            Position::Idle { pane_width: blueprint.grid.width() }
+            Position::Idle { pane_width: plan.grid.width() }
         };
         clock.update(position, wall);
         Report {
@@ -97,7 +97,7 @@ impl Partition {
 
 #[derive(Debug)]
 pub struct IngestStage {
-    blueprint: Arc<Blueprint>,
+    plan: Arc<MonitorPlan>,
     feed: Feed,
     summariser: Summariser,
     /// By partition number; `None` for those of other instances.
@@ -113,7 +113,7 @@ pub struct IngestStage {
 }
 
 impl IngestStage {
-    pub fn new(blueprint: Arc<Blueprint>, feed: Feed, owned: Vec<Bookmark>, wall: Millis) -> Self {
+    pub fn new(plan: Arc<MonitorPlan>, feed: Feed, owned: Vec<Bookmark>, wall: Millis) -> Self {
         let mut partitions = Vec::new();
         for bookmark in owned {
             let number = bookmark.partition as usize;
@@ -121,8 +121,8 @@ impl IngestStage {
             partitions[number] = Some(Partition { bookmark, active_at: wall, idle_at: None, has_news: false });
         }
         Self {
-            summariser: Summariser::new(blueprint.clone()),
-            blueprint,
+            summariser: Summariser::new(plan.clone()),
+            plan,
             feed,
             partitions,
             progress: Progress::default(),
@@ -169,7 +169,7 @@ impl IngestStage {
         event: &Event,
         wall: Millis,
     ) -> Result<(), Rejection> {
-        let timing = &self.blueprint.monitor.timing;
+        let timing = &self.plan.monitor.timing;
         let time = event.time.unwrap_or(wall);
         if time > wall + timing.future_tolerance {
             let tolerance = spell(timing.future_tolerance);
@@ -179,7 +179,7 @@ impl IngestStage {
         }
         if self.feed == Feed::Events && Some(time) < self.progress.sealed {
             if Some(time) >= self.progress.expired {
-                self.refused.add(&self.blueprint, event, time);
+                self.refused.add(&self.plan, event, time);
             }
             let limit = spell(timing.revise_for);
             return Err(Reason::TooLate
@@ -203,7 +203,7 @@ impl IngestStage {
         };
         self.record_times.clear();
 
-        let timing = &self.blueprint.monitor.timing;
+        let timing = &self.plan.monitor.timing;
         let overdue_after = time + timing.lateness + timing.revise_for;
         let clock = &mut owned.bookmark.clock;
         if let Some(level) = clock.level().filter(|&level| level > overdue_after) {
@@ -248,7 +248,7 @@ impl IngestStage {
         let mut owned = Vec::new();
         let mut senders_clocks = Vec::new();
         for partition in self.partitions.iter_mut().flatten() {
-            let report = partition.report(&self.blueprint, ends, wall);
+            let report = partition.report(&self.plan, ends, wall);
             if std::mem::take(&mut partition.has_news) {
                 senders_clocks.push(report.clock);
             }

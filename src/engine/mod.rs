@@ -4,10 +4,10 @@
 //! windows and tracks shifts. The daemon joins them by a topic, and [`replay`] by a function call.
 
 pub mod batch;
-pub mod blueprint;
 pub mod board;
 pub mod estimate;
 pub mod ingest;
+pub mod plan;
 mod publish;
 mod refused;
 pub mod replay;

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use itertools::Itertools;
 use rayon::prelude::*;
 
-use super::blueprint::Blueprint;
+use super::plan::MonitorPlan;
 use super::state::{MonitorState, Pane};
 use super::store::{SeriesData, Store};
 use crate::model::record::{Flag, Gap, WindowRecord};
@@ -33,8 +33,8 @@ pub struct Slot {
 
 /// The first `limit` windows that are owed a record and ended by `closed`, in order of their ends.
 /// At each end the whole stream comes last, since its record compares the segments'.
-pub fn due(blueprint: &Blueprint, store: &Store, closed: Millis, limit: usize, revisions: bool) -> Vec<Slot> {
-    let queues = blueprint.schedules.iter().enumerate().flat_map(|(number, schedule)| {
+pub fn due(plan: &MonitorPlan, store: &Store, closed: Millis, limit: usize, revisions: bool) -> Vec<Slot> {
+    let queues = plan.schedules.iter().enumerate().flat_map(|(number, schedule)| {
         let open = schedule.first_open(closed);
         store.series.iter().filter_map(move |(series, data)| {
             let ledger = data.state.ledgers.get(schedule.name())?;
@@ -49,7 +49,7 @@ pub fn due(blueprint: &Blueprint, store: &Store, closed: Millis, limit: usize, r
 /// Everything that a record is made from.
 #[derive(Clone, Copy)]
 pub struct Publisher<'a> {
-    pub blueprint: &'a Blueprint,
+    pub plan: &'a MonitorPlan,
     pub models: &'a Models,
     pub state: &'a MonitorState,
     pub store: &'a Store,
@@ -70,7 +70,7 @@ impl Publisher<'_> {
     /// Slides over windows of one series and schedule, in order.
     fn run(self, slots: &[Slot]) -> Vec<Option<WindowRecord>> {
         let data = &self.store.series[&slots[0].series];
-        let schedule = &self.blueprint.schedules[slots[0].schedule];
+        let schedule = &self.plan.schedules[slots[0].schedule];
         let mut totals: BTreeMap<&str, Total> = BTreeMap::new();
         let mut inside: VecDeque<(Millis, &Pane)> = VecDeque::new();
         let mut reached = Millis::MIN;
@@ -87,7 +87,7 @@ impl Publisher<'_> {
             }
             for (&start, pane) in data.panes.range(span.start.max(reached)..span.end) {
                 for (version, summary) in &pane.summaries {
-                    totals.entry(version).or_insert_with(|| Total::new(self.blueprint.shape)).push(summary);
+                    totals.entry(version).or_insert_with(|| Total::new(self.plan.shape)).push(summary);
                 }
                 inside.push_back((start, pane));
             }
@@ -100,7 +100,7 @@ impl Publisher<'_> {
     }
 
     fn record(self, slot: &Slot, data: &SeriesData, span: Range<Millis>, parts: &[(&str, &Total)]) -> WindowRecord {
-        let schedule = &self.blueprint.schedules[slot.schedule];
+        let schedule = &self.plan.schedules[slot.schedule];
         let whole = self.store.series.get(&Series::All).and_then(|whole| whole.panes.range(..span.end).next_back());
         let context = EstimateContext { series: &slot.series, excess: whole.map_or(&[], |(_, pane)| &pane.excess) };
         let mut estimate = self.models.estimate(parts, &context);
@@ -112,10 +112,10 @@ impl Publisher<'_> {
         }
         let trend = data.panes.range(span.clone()).rev().map(|(_, pane)| &*pane.trend).find(|trend| !trend.is_empty());
         WindowRecord {
-            heading: self.blueprint.heading.clone(),
+            heading: self.plan.heading.clone(),
             window: schedule.name().clone(),
             series: slot.series.clone(),
-            span: match self.blueprint.is_windowed() {
+            span: match self.plan.is_windowed() {
                 true => Some((span.start, span.end)),
                 false => self.state.span.map(|(first, last)| (first, last + 1)),
             },
@@ -129,14 +129,14 @@ impl Publisher<'_> {
     }
 
     fn is_partial(self, span: &Range<Millis>) -> bool {
-        let Some((first, last)) = self.state.span.filter(|_| self.blueprint.is_windowed()) else { return false };
+        let Some((first, last)) = self.state.span.filter(|_| self.plan.is_windowed()) else { return false };
         let slack = (span.end - span.start) / PARTIAL;
         first > span.start + slack || self.state.expired > Some(span.start) || (self.ended && last < span.end - slack)
     }
 
     /// The segments' windows that a whole-stream window compares, and whose estimates are not at hand.
     pub fn lacking_margins(self, whole: &Slot) -> Vec<Slot> {
-        let span = self.blueprint.schedules[whole.schedule].span(whole.window);
+        let span = self.plan.schedules[whole.schedule].span(whole.window);
         let lacking = self.store.series.iter().skip(1).filter(|(_, data)| {
             !data.margins.contains_key(&(whole.schedule, whole.window))
                 && data.panes.range(span.clone()).next().is_some()
@@ -152,7 +152,7 @@ impl Publisher<'_> {
             }
             _ => None,
         });
-        let confidence = self.blueprint.monitor.estimation.confidence;
+        let confidence = self.plan.monitor.estimation.confidence;
         let columns = margins.chunk_by(|(column, _)| *column);
         let gaps = columns.into_iter().filter_map(|(column, values)| {
             let values: Vec<(&Arc<str>, &PrevalenceMargins)> = values.map(|(_, value)| value).collect();

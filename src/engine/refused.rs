@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::batch::Loss;
-use super::blueprint::Blueprint;
+use super::plan::MonitorPlan;
 use super::summariser::{segment_value, short_name};
 use crate::model::event::Event;
 use crate::model::limits;
@@ -19,15 +19,15 @@ pub struct RefusedPanes {
 }
 
 impl RefusedPanes {
-    pub fn add(&mut self, blueprint: &Blueprint, event: &Event, time: Millis) {
-        let start = blueprint.pane(time).start;
+    pub fn add(&mut self, plan: &MonitorPlan, event: &Event, time: Millis) {
+        let start = plan.pane(time).start;
         if self.panes.len() >= limits::MISSING_STRETCHES {
             let (first, last) = self.overflow.unwrap_or((start, start));
             self.overflow = Some((first.min(start), last.max(start)));
             return;
         }
         self.panes.insert((start, Series::All));
-        for (column, value) in blueprint.columns.iter().zip(event.segments) {
+        for (column, value) in plan.columns.iter().zip(event.segments) {
             let value = short_name(segment_value(value)).into();
             self.panes.insert((start, Series::Segment { column: column.clone(), value }));
         }

@@ -5,8 +5,8 @@
 
 use std::sync::Arc;
 
-use super::blueprint::Blueprint;
 use super::estimate::{EstimateStage, Output};
+use super::plan::MonitorPlan;
 use super::summariser::Summariser;
 use crate::model::event::Event;
 use crate::model::time::{Millis, POSSIBLE};
@@ -25,14 +25,14 @@ pub struct Replay {
 }
 
 impl Replay {
-    pub fn new(mut blueprint: Blueprint, models: Arc<Models>) -> Self {
-        blueprint.monitor.timing.lateness = 0;
-        blueprint.monitor.timing.revise_for = 0;
-        let classes = blueprint.shape.width();
-        let blueprint = Arc::new(blueprint);
+    pub fn new(mut plan: MonitorPlan, models: Arc<Models>) -> Self {
+        plan.monitor.timing.lateness = 0;
+        plan.monitor.timing.revise_for = 0;
+        let classes = plan.shape.width();
+        let plan = Arc::new(plan);
         Self {
-            summariser: Summariser::new(blueprint.clone()),
-            stage: EstimateStage::new(blueprint, models, false),
+            summariser: Summariser::new(plan.clone()),
+            stage: EstimateStage::new(plan, models, false),
             classes,
             rows: 0,
         }

@@ -7,7 +7,7 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use super::batch::Cell;
-use super::blueprint::Blueprint;
+use super::plan::MonitorPlan;
 use super::state::{Key, MonitorState, Pane, SeriesState};
 use super::store::{SeriesData, Store};
 use crate::model::series::Series;
@@ -16,15 +16,15 @@ use crate::quantify::audit::Auditor;
 use crate::quantify::models::Models;
 use crate::stored::{Entry, Mirror};
 
-/// `None` if the entries do not fit the blueprint.
+/// `None` if the entries do not fit the plan.
 pub fn restore(
-    blueprint: &Blueprint,
+    plan: &MonitorPlan,
     models: &Models,
     entries: impl IntoIterator<Item = Entry>,
 ) -> Option<(MonitorState, Auditor, Store)> {
     let mut monitor = MonitorState::default();
     let mut auditor = Auditor::default();
-    let mut store = Store::new(blueprint.monitor.bounds.clone(), true);
+    let mut store = Store::new(plan.monitor.bounds.clone(), true);
     let mut misnamed: BTreeMap<Series, SeriesData> = BTreeMap::new();
     // The panes that no longer are what their windows were published from.
     let mut altered: Vec<(Series, Millis)> = Vec::new();
@@ -45,7 +45,7 @@ pub fn restore(
                 let series = Series::from_stored(record.series);
                 let canonical = series.canonical();
                 let pane = Pane::from_stored(record.pane);
-                if !pane.summaries.iter().all(|(_, summary)| summary.fits(blueprint.shape)) {
+                if !pane.summaries.iter().all(|(_, summary)| summary.fits(plan.shape)) {
                     return None;
                 }
                 if record.repaired || series != canonical {
@@ -67,7 +67,7 @@ pub fn restore(
         merge(&mut store, models, &series, data);
     }
     for (series, start) in altered {
-        revise(&mut store, blueprint, monitor.sealed, &series, start);
+        revise(&mut store, plan, monitor.sealed, &series, start);
     }
     Some((monitor, auditor, store))
 }
@@ -111,9 +111,9 @@ fn merge(store: &mut Store, models: &Models, old_name: &Series, old: SeriesData)
 /// Has a pane stored again, and its windows published again.
 ///
 /// Windows that ended by `sealed` are left: their revisions are no longer counted, so one would be used twice.
-fn revise(store: &mut Store, blueprint: &Blueprint, sealed: Option<Millis>, series: &Series, start: Millis) {
+fn revise(store: &mut Store, plan: &MonitorPlan, sealed: Option<Millis>, series: &Series, start: Millis) {
     let ledgers = &mut store.series_mut(series).state.ledgers;
-    for schedule in &blueprint.schedules {
+    for schedule in &plan.schedules {
         let windows = schedule.covering(start);
         let revisable = sealed.map_or(i64::MIN, |sealed| schedule.first_open(sealed));
         ledgers.entry(schedule.name().clone()).or_default().owe(windows.start.max(revisable)..windows.end);

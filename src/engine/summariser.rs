@@ -8,7 +8,7 @@ use foldhash::fast::RandomState;
 use indexmap::{IndexMap, IndexSet};
 
 use super::batch::{Batch, Cell};
-use super::blueprint::Blueprint;
+use super::plan::MonitorPlan;
 use crate::model::event::Event;
 use crate::model::limits;
 use crate::model::series::{MISSING, OTHER, Series};
@@ -26,7 +26,7 @@ type Key = (Millis, u32, Option<(u16, u32)>);
 
 #[derive(Debug)]
 pub struct Summariser {
-    blueprint: Arc<Blueprint>,
+    plan: Arc<MonitorPlan>,
     /// In the order of first sight, which decides the segment values that get in under the limit.
     cells: IndexMap<Key, Summary, RandomState>,
     names: IndexSet<Arc<str>, RandomState>,
@@ -40,9 +40,9 @@ pub struct Summariser {
 }
 
 impl Summariser {
-    pub fn new(blueprint: Arc<Blueprint>) -> Self {
+    pub fn new(plan: Arc<MonitorPlan>) -> Self {
         Self {
-            blueprint,
+            plan,
             cells: IndexMap::default(),
             names: IndexSet::default(),
             last: None,
@@ -55,7 +55,7 @@ impl Summariser {
     /// Counts an event, or keeps it as an audit label if it has its truth.
     #[inline]
     pub fn add(&mut self, event: &Event, origin: u32) {
-        let shape = self.blueprint.shape;
+        let shape = self.plan.shape;
         let add = |summary: &mut Summary| match event.truth {
             None => summary.add(shape, event.scores, origin),
             Some(truth) => summary.audit(event.scores, truth, origin),
@@ -87,7 +87,7 @@ impl Summariser {
     }
 
     fn enter(&mut self, time: Millis, version: &str) -> (Millis, u32, usize) {
-        let pane = self.blueprint.pane(time);
+        let pane = self.plan.pane(time);
         let version = self.name(version);
         let whole = self.cell((pane.start, version, None));
         self.last = Some((pane.clone(), version, whole));
@@ -103,7 +103,7 @@ impl Summariser {
     #[inline]
     fn cell(&mut self, key: Key) -> usize {
         self.cells.get_index_of(&key).unwrap_or_else(|| {
-            let shape = self.blueprint.shape;
+            let shape = self.plan.shape;
             let earlier = if self.earlier.is_empty() { None } else { self.earlier.get(&self.named(key)) };
             let summary = earlier.map_or_else(|| Summary::new(shape), |earlier| Summary::following(shape, earlier));
             self.bytes_at_most += summary.bytes();
@@ -125,7 +125,7 @@ impl Summariser {
 
     fn named(&self, (pane, version, segment): Key) -> (Millis, Arc<str>, Series) {
         let name = |position: u32| self.names[position as usize].clone();
-        let column = |position: u16| self.blueprint.columns[usize::from(position)].clone();
+        let column = |position: u16| self.plan.columns[usize::from(position)].clone();
         let series =
             segment.map_or(Series::All, |(at, value)| Series::Segment { column: column(at), value: name(value) });
         (pane, name(version), series)
@@ -137,7 +137,7 @@ impl Summariser {
         for (key, mut summary) in std::mem::take(&mut self.cells) {
             summary.settle();
             let (pane, version, series) = self.named(key);
-            if summary.events() >= BUSY && self.blueprint.shape.histograms() == 0 {
+            if summary.events() >= BUSY && self.plan.shape.histograms() == 0 {
                 let known = self.earlier.entry((pane, version.clone(), series.clone()));
                 known.and_modify(|known| known.add(summary.counts())).or_insert_with(|| summary.counts().clone());
             }

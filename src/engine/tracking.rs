@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use rayon::prelude::*;
 
-use super::blueprint::Blueprint;
+use super::plan::MonitorPlan;
 use super::state::{Key, Pane};
 use super::store::{SeriesData, Store};
 use crate::model::record::{Shift, ShiftRecord, ShiftState};
@@ -51,7 +51,7 @@ struct Fed {
 }
 
 pub struct Tracking<'a> {
-    pub blueprint: &'a Blueprint,
+    pub plan: &'a MonitorPlan,
     pub models: &'a Models,
     pub store: &'a mut Store,
     pub auditor: &'a mut Auditor,
@@ -60,7 +60,7 @@ pub struct Tracking<'a> {
 /// What it takes to read one series.
 #[derive(Clone, Copy)]
 struct Feeder<'a> {
-    blueprint: &'a Blueprint,
+    plan: &'a MonitorPlan,
     models: &'a Models,
     /// How many segments have each pane.
     segments: &'a BTreeMap<Millis, usize>,
@@ -70,7 +70,7 @@ impl Tracking<'_> {
     /// Has the trackers read panes, each for the only time.
     pub fn read(&mut self, stretches: &Stretches) -> Tracked {
         let segments = self.count_segments(stretches);
-        let feeder = Feeder { blueprint: self.blueprint, models: self.models, segments: &segments };
+        let feeder = Feeder { plan: self.plan, models: self.models, segments: &segments };
         let outcomes = self.store.series.par_iter_mut().filter_map(|(series, data)| {
             let starts = stretches.get(series)?.clone();
             Some((series.clone(), feeder.feed(series, &mut data.state.watch, &mut data.panes, starts)))
@@ -114,7 +114,7 @@ impl Tracking<'_> {
     /// Gives panes the trend that they will have if no more events come, and changes no tracker. Returns the panes
     /// whose trend is not what it was.
     pub fn preview(&mut self, stretches: &Stretches) -> Vec<(Series, Millis)> {
-        let feeder = Feeder { blueprint: self.blueprint, models: self.models, segments: &BTreeMap::new() };
+        let feeder = Feeder { plan: self.plan, models: self.models, segments: &BTreeMap::new() };
         let outcomes = self.store.series.par_iter_mut().filter_map(|(series, data)| {
             let starts = stretches.get(series)?.clone();
             let fed = feeder.feed(series, &mut data.state.watch.clone(), &mut data.panes, starts);
@@ -131,14 +131,14 @@ impl Tracking<'_> {
     pub fn retire(&mut self, now: Millis) -> Vec<ShiftRecord> {
         let is_spent = |(series, data): &(&Series, &SeriesData)| {
             let Series::Segment { column, .. } = series else { return false };
-            let silent = data.state.watch.last().is_none_or(|last| now - last > forget_after(self.blueprint));
+            let silent = data.state.watch.last().is_none_or(|last| now - last > forget_after(self.plan));
             data.panes.is_empty() && (silent || self.store.is_full(column))
         };
         let spent: Vec<Series> = self.store.series.iter().filter(is_spent).map(|(series, _)| series.clone()).collect();
         let mut records = Vec::new();
         for series in spent {
             let watch = &mut self.store.series_mut(&series).state.watch;
-            let shifts = watch.forget(watch.last().map_or(now, |last| now.min(last + forget_after(self.blueprint))));
+            let shifts = watch.forget(watch.last().map_or(now, |last| now.min(last + forget_after(self.plan))));
             records.extend(self.records(&series, shifts));
             self.store.remove(&series);
         }
@@ -147,8 +147,8 @@ impl Tracking<'_> {
 
     /// Few events will come to a pane that has been read, so it gives back its room to grow.
     fn close(&mut self, series: &Series, start: Millis) {
-        self.store.series_mut(series).state.read_until = Some(self.blueprint.pane(start).end);
-        let windows = self.blueprint.schedules.iter().map(|schedule| schedule.covering(start).count());
+        self.store.series_mut(series).state.read_until = Some(self.plan.pane(start).end);
+        let windows = self.plan.schedules.iter().map(|schedule| schedule.covering(start).count());
         let is_much_read = windows.sum::<usize>() >= MUCH_READ;
         self.store.change(series, start, |pane| {
             for (_, summary) in &mut pane.summaries {
@@ -167,7 +167,7 @@ impl Tracking<'_> {
         pane.excess = self.auditor.excess().into();
         for (version, summary) in &pane.summaries {
             if summary.events() > 0 {
-                self.auditor.see(&Total::of(self.blueprint.shape, summary).means());
+                self.auditor.see(&Total::of(self.plan.shape, summary).means());
             }
             self.auditor.add(version, summary.audits().rows());
             changed |= !summary.audits().rows().is_empty();
@@ -192,7 +192,7 @@ impl Tracking<'_> {
 
     fn records(&self, series: &Series, shifts: Vec<Shift>) -> Vec<ShiftRecord> {
         let record = |shift: Shift| ShiftRecord {
-            heading: self.blueprint.heading.clone(),
+            heading: self.plan.heading.clone(),
             series: shift.fired_as.as_ref().unwrap_or(series).clone(),
             shift,
         };
@@ -201,8 +201,8 @@ impl Tracking<'_> {
 }
 
 /// A segment that has been silent this long starts afresh.
-fn forget_after(blueprint: &Blueprint) -> Millis {
-    (7 * DAY).max(3 * blueprint.rules.season as Millis).max(30 * blueprint.grid.width())
+fn forget_after(plan: &MonitorPlan) -> Millis {
+    (7 * DAY).max(3 * plan.rules.season as Millis).max(30 * plan.grid.width())
 }
 
 fn is_same_trend(one: &[f64], other: &[f64]) -> bool {
@@ -223,14 +223,14 @@ impl Feeder<'_> {
         for panes in panes.chunks_mut((AHEAD_BYTES / largest).clamp(1, AHEAD)) {
             let evidence: Vec<_> = panes.par_iter().map(|(_, pane)| self.evidence(series, pane)).collect();
             for ((start, pane), evidence) in panes.iter_mut().zip(evidence) {
-                match watch.last().map(|last| last + forget_after(self.blueprint)) {
+                match watch.last().map(|last| last + forget_after(self.plan)) {
                     Some(forgotten) if **start > forgotten && *series != Series::All => {
                         fed.shifts.extend(watch.forget(forgotten))
                     }
                     None if *series == Series::All => self.seed(watch, **start),
                     _ => {}
                 }
-                fed.shifts.extend(watch.read(&self.blueprint.rules, &self.moment(series, **start), &evidence));
+                fed.shifts.extend(watch.read(&self.plan.rules, &self.moment(series, **start), &evidence));
                 let trend = watch.trend();
                 if !is_same_trend(&trend, &pane.trend) {
                     fed.new_trends.push(**start);
@@ -242,20 +242,19 @@ impl Feeder<'_> {
     }
 
     fn evidence(self, series: &Series, pane: &Pane) -> Vec<Evidence> {
-        let totals =
-            pane.summaries.iter().map(|(version, summary)| (&**version, Total::of(self.blueprint.shape, summary)));
+        let totals = pane.summaries.iter().map(|(version, summary)| (&**version, Total::of(self.plan.shape, summary)));
         self.models.evidence(&totals.collect::<Vec<_>>(), series)
     }
 
     /// With segments, half the budget of false alerts is the whole stream's, and they share the rest.
     fn moment(self, series: &Series, start: Millis) -> Moment {
         let alarm_divisor = match series {
-            Series::All if self.blueprint.columns.is_empty() => 1,
+            Series::All if self.plan.columns.is_empty() => 1,
             Series::All => 2,
             Series::Segment { .. } => 2 * self.segments.get(&start).copied().unwrap_or(1),
         };
-        let slot = self.blueprint.rules.slot(self.blueprint.calendar.local(start));
-        Moment { span: self.blueprint.pane(start), slot, alarm_divisor: alarm_divisor as f64, history: false }
+        let slot = self.plan.rules.slot(self.plan.calendar.local(start));
+        Moment { span: self.plan.pane(start), slot, alarm_divisor: alarm_divisor as f64, history: false }
     }
 
     /// Lets a new seasonal baseline learn from a reference that is the stream's own recent past.
@@ -269,17 +268,17 @@ impl Feeder<'_> {
         for (row, time) in
             (0..reference.rows()).filter_map(|row| Some((row, reference.time(row).filter(|&time| time < first)?)))
         {
-            panes.entry(self.blueprint.pane(time).start).or_default().push(row);
+            panes.entry(self.plan.pane(time).start).or_default().push(row);
         }
         let unweighted = (0..reference.rows()).all(|row| reference.weight(row) == reference.weight(0));
         if unweighted && panes.last_key_value().is_some_and(|(last, _)| first - last <= RECENT) {
             for (start, rows) in panes {
                 let pane = Pane {
-                    summaries: vec![(version.clone(), summarise(reference, self.blueprint.shape, &rows))],
+                    summaries: vec![(version.clone(), summarise(reference, self.plan.shape, &rows))],
                     ..Pane::default()
                 };
                 watch.read(
-                    &self.blueprint.rules,
+                    &self.plan.rules,
                     &Moment { history: true, ..self.moment(&Series::All, start) },
                     &self.evidence(&Series::All, &pane),
                 );

@@ -11,7 +11,7 @@ pub fn setup(old: v1::Setup) -> v2::Setup {
     v2::Setup {
         id: old.id,
         generation: old.generation,
-        foundation: v2::FixedSettings { topic, classes, multilabel, segments, zone, grid, origin: None },
+        fixed: v2::FixedSettings { topic, classes, multilabel, segments, zone, grid, origin: None },
         first_offsets: old.first_offsets,
         from: old.from,
         first_pane_offset: old.first_pane_offset,

@@ -14,7 +14,7 @@ pub use super::v1::{
 pub struct Setup {
     pub id: u64,
     pub generation: u32,
-    pub foundation: FixedSettings,
+    pub fixed: FixedSettings,
     pub first_offsets: Vec<i64>,
     pub from: Option<i64>,
     pub first_pane_offset: i64,

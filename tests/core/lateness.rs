@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use priorwatch::engine::blueprint::Blueprint;
 use priorwatch::engine::board::SeriesBoard;
+use priorwatch::engine::plan::MonitorPlan;
 use priorwatch::engine::replay::Replay;
 use priorwatch::model::record::{Flag, ShiftState};
 use priorwatch::model::time::{DAY, HOUR, MINUTE, Millis, SECOND};
@@ -127,7 +127,7 @@ fn a_late_source_is_not_missed_in_a_backlog() {
             run.commit(partition);
         }
     }
-    let mut replay = Replay::new((*run.blueprint).clone(), run.models.clone());
+    let mut replay = Replay::new((*run.plan).clone(), run.models.clone());
     for record in run.records() {
         replay.add(&record.event());
     }
@@ -181,7 +181,7 @@ fn events_with_a_fast_clock_silence_no_alert_and_no_gauge() {
 
 /// References for these model versions.
 fn models(run: &Simulation, versions: &[&str]) -> Arc<Models> {
-    let monitor = &run.blueprint.monitor;
+    let monitor = &run.plan.monitor;
     let classes = classes(2);
     let fit = |&version: &&str| (version.into(), Model::fit(Some(reference(2)), monitor, &classes).unwrap().into());
     Arc::new(Models::new(versions.iter().map(fit).collect(), monitor, &classes).unwrap())
@@ -224,7 +224,7 @@ fn a_reference_that_comes_late_revises_only_the_windows_that_are_whole() {
 #[test]
 fn a_window_that_leaves_the_settings_and_comes_back_loses_no_events() {
     let restart = |run: &mut Simulation, windows: &str| {
-        run.blueprint = Arc::new(Blueprint::new(&monitor(windows), classes(2)).unwrap());
+        run.plan = Arc::new(MonitorPlan::new(&monitor(windows), classes(2)).unwrap());
         run.crash();
         run.crash_ingest(0);
     };

@@ -58,7 +58,7 @@ fn scatter(run: &mut Simulation, items: &[Item], commit_every: u32, random: &mut
 
 /// The windows by key and the shifts, from the events in one batch.
 fn replayed(run: &Simulation, items: &[Item]) -> (BTreeMap<String, Value>, Vec<Value>) {
-    let mut replay = Replay::new((*run.blueprint).clone(), run.models.clone());
+    let mut replay = Replay::new((*run.plan).clone(), run.models.clone());
     for item in items {
         replay.add(&item.event());
     }

@@ -7,9 +7,9 @@ use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 
 use priorwatch::engine::batch::{Batch, Feed, Progress};
-use priorwatch::engine::blueprint::Blueprint;
 use priorwatch::engine::estimate::{EstimateStage, Output};
 use priorwatch::engine::ingest::{Bookmark, Ends, IngestStage};
+use priorwatch::engine::plan::MonitorPlan;
 use priorwatch::kafka::snapshot::{Loaded, Writer};
 use priorwatch::model::event::{Event, Reason, Truth};
 use priorwatch::model::record::{ShiftRecord, WindowRecord};
@@ -79,7 +79,7 @@ pub struct Instance {
 }
 
 pub struct Simulation {
-    pub blueprint: Arc<Blueprint>,
+    pub plan: Arc<MonitorPlan>,
     pub models: Arc<Models>,
     pub wall: Millis,
     pub setup_id: u64,
@@ -117,14 +117,14 @@ impl Simulation {
         let monitor = monitor(settings);
         let classes = classes(count);
         let models = Arc::new(Models::fit(Some(reference(count)), &monitor, &classes).unwrap());
-        Self::of(Blueprint::new(&monitor, classes).unwrap(), models, partitions, wall)
+        Self::of(MonitorPlan::new(&monitor, classes).unwrap(), models, partitions, wall)
     }
 
-    pub fn of(blueprint: Blueprint, models: Arc<Models>, partitions: usize, wall: Millis) -> Self {
-        let blueprint = Arc::new(blueprint);
+    pub fn of(plan: MonitorPlan, models: Arc<Models>, partitions: usize, wall: Millis) -> Self {
+        let plan = Arc::new(plan);
         let mut run = Self {
-            estimate: EstimateStage::new(blueprint.clone(), models.clone(), true),
-            blueprint,
+            estimate: EstimateStage::new(plan.clone(), models.clone(), true),
+            plan,
             models,
             wall,
             setup_id: 1,
@@ -236,7 +236,7 @@ impl Simulation {
         let ends =
             self.partitions.iter().zip(&self.unread).map(|(partition, unread)| partition.log.len() as i64 + unread);
         let ends = Ends { asked: self.wall, offsets: ends.map(|end| self.broker_is_up.then_some(end)).collect() };
-        let pieces = stage.batch(&ends, self.wall).split(self.blueprint.shape, 8 << 10);
+        let pieces = stage.batch(&ends, self.wall).split(self.plan.shape, 8 << 10);
         self.batches.extend(pieces.iter().map(|piece| piece.encode(self.setup_id)));
         for bookmark in stage.bookmarks() {
             let note = bookmark.note(self.setup_id).encode();
@@ -267,7 +267,7 @@ impl Simulation {
             Some((next, note)) => Bookmark::from_note(number, *next, Note::decode(note).unwrap().unwrap()),
             None => Bookmark { partition: number, topic_id: Some(self.topic_id), ..Bookmark::default() },
         });
-        let stage = IngestStage::new(self.blueprint.clone(), Feed::Events, bookmarks.collect(), self.wall);
+        let stage = IngestStage::new(self.plan.clone(), Feed::Events, bookmarks.collect(), self.wall);
         let mut stage = stage.with_settings_hash(self.settings_hashes.get(&instance).copied().unwrap_or(0));
         stage.follow(&self.progress);
         Instance { stage, is_alive: true, uncommitted: Tally::default() }
@@ -325,8 +325,7 @@ impl Simulation {
             self.writer = restored.writer;
             entries = restored.entries;
         }
-        self.estimate =
-            EstimateStage::restore(self.blueprint.clone(), self.models.clone(), entries, self.wall).unwrap();
+        self.estimate = EstimateStage::restore(self.plan.clone(), self.models.clone(), entries, self.wall).unwrap();
     }
 
     // Both

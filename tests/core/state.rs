@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use priorwatch::engine::batch::{Batch, Feed};
-use priorwatch::engine::blueprint::FixedSettings;
+use priorwatch::engine::plan::FixedSettings;
 use priorwatch::kafka::control::{Checkpoint, Setup};
 use priorwatch::kafka::snapshot::Loaded;
 use priorwatch::model::event::{Event, Truth};
@@ -20,7 +20,7 @@ const SETTINGS: &str = "windows = ['2m/1m']\nsegments = ['s']\nrevise_for = '1m'
 
 /// Minutes of a stream in which the last class surges at minute 3.
 fn feed(run: &mut Simulation, minutes: std::ops::Range<Millis>) {
-    let classes = run.blueprint.shape.width();
+    let classes = run.plan.shape.width();
     for minute in minutes {
         let mut random = seeded(minute as u64);
         for i in 0..120 {
@@ -57,7 +57,7 @@ fn golden_records_of_format_1_open_whole() {
         let setup = Setup::from_stored(stored::decode(&setup).unwrap());
         let checkpoint = Checkpoint::from_stored(stored::decode(&checkpoint).unwrap());
         assert_eq!((setup.generation, setup.from, setup.first_pane_offset), (2, Some(T), 7));
-        assert_eq!(setup.foundation.admit(&monitor(SETTINGS), &classes(count)), Ok(()));
+        assert_eq!(setup.fixed.admit(&monitor(SETTINGS), &classes(count)), Ok(()));
         assert_eq!((checkpoint.position, checkpoint.progress.offsets), (9, vec![(Feed::Events, 0, 984)]));
         let (_, batch) = Batch::decode(&batch).unwrap();
         assert_eq!((batch.cells[0].pane, batch.cells[0].summary.events()), (T, 1));
@@ -123,8 +123,8 @@ fn expired_panes_leave_the_state() {
 
 #[test]
 fn settings_that_do_not_fit_the_stored_state_are_refused_with_the_cure() {
-    let foundation = FixedSettings::of(&monitor("windows = ['1h/5m']"), &classes(2)).unwrap();
-    assert_eq!(foundation.admit(&monitor("windows = ['10m', '1d']\nmin_effect = 0.1"), &classes(2)), Ok(()));
+    let fixed = FixedSettings::of(&monitor("windows = ['1h/5m']"), &classes(2)).unwrap();
+    assert_eq!(fixed.admit(&monitor("windows = ['10m', '1d']\nmin_effect = 0.1"), &classes(2)), Ok(()));
     let changes = [
         ("windows = ['7m']", 2, "7m"),
         ("segments = ['s']", 2, "segments"),
@@ -132,7 +132,7 @@ fn settings_that_do_not_fit_the_stored_state_are_refused_with_the_cure() {
         ("", 3, "classes"),
     ];
     for (settings, count, cause) in changes {
-        let refusal = foundation.admit(&monitor(settings), &classes(count)).unwrap_err().0;
+        let refusal = fixed.admit(&monitor(settings), &classes(count)).unwrap_err().0;
         assert!(refusal.contains(cause) && refusal.contains("priorwatch reset"), "{refusal}");
     }
 }

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use base64::prelude::{BASE64_STANDARD, Engine as _};
 use priorwatch::config::Document;
 use priorwatch::engine::batch::Batch;
-use priorwatch::engine::blueprint::Blueprint;
+use priorwatch::engine::plan::MonitorPlan;
 use priorwatch::kafka::control::{Checkpoint, Setup};
 use priorwatch::model::classes::Classes;
 use priorwatch::model::event::{Event, Truth};
@@ -103,12 +103,12 @@ impl Golden {
         assert_eq!(mistakes, []);
         let monitor = &config.monitors[0];
         let setup = self.setup();
-        let classes = Arc::new(Classes::new(setup.foundation.classes.clone(), None).unwrap());
-        assert_eq!(setup.foundation.admit(monitor, &classes), Ok(()));
+        let classes = Arc::new(Classes::new(setup.fixed.classes.clone(), None).unwrap());
+        assert_eq!(setup.fixed.admit(monitor, &classes), Ok(()));
 
         let models = Arc::new(self.models(monitor, &classes));
-        let blueprint = Blueprint::on(&setup.foundation, setup.generation, monitor, classes).unwrap();
-        let mut run = Simulation::of(blueprint, models, 1, WALL);
+        let plan = MonitorPlan::on(&setup.fixed, setup.generation, monitor, classes).unwrap();
+        let mut run = Simulation::of(plan, models, 1, WALL);
         run.setup_id = setup.id;
         run.stored = self.state.iter().map(|(key, value)| (key.clone(), bytes(value))).collect();
         run.crash();
@@ -221,7 +221,7 @@ fn the_checkpoint_the_notes_and_the_audit_labels_are_kept() {
 #[test]
 fn a_monitor_keeps_the_origin_that_it_began_with() {
     let run = Golden::read("two").restore("two");
-    let singapore_hour = run.blueprint.pane(at("2024-01-09T10:00:00+08:00"));
+    let singapore_hour = run.plan.pane(at("2024-01-09T10:00:00+08:00"));
     assert_eq!(singapore_hour.start, at("2024-01-09T09:30:00+08:00"));
 }
 

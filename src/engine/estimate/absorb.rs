@@ -43,13 +43,13 @@ impl EstimateStage {
     ///
     /// Pausing cannot hold back records that are wrongly stamped all over a backlog's future, and each takes a pane.
     fn full_after(&self, clock: Millis) -> Option<Millis> {
-        let monitor = &self.blueprint.monitor;
-        let far = self.blueprint.pane(clock + monitor.timing.future_tolerance).end;
+        let monitor = &self.plan.monitor;
+        let far = self.plan.pane(clock + monitor.timing.future_tolerance).end;
         (self.store.bytes_from(far) > monitor.bounds.memory.max(limits::BYTES_FAR_AHEAD)).then_some(far)
     }
 
     fn absorb_cell(&mut self, cell: Cell, full_after: Option<Millis>) {
-        let pane = self.blueprint.pane(cell.pane);
+        let pane = self.plan.pane(cell.pane);
         let events = cell.summary.events();
         let is_whole = cell.series == Series::All;
         let whole_events = if is_whole { events } else { 0 };
@@ -84,7 +84,7 @@ impl EstimateStage {
     }
 
     fn count_delay(&mut self, series: &Series, pane_end: Millis, events: u64) {
-        let timing = &self.blueprint.monitor.timing;
+        let timing = &self.plan.monitor.timing;
         let Some(reached) = self.state.frontier.reached() else { return };
         let delay = reached - timing.lateness - pane_end;
         // No wait is long enough for the others.
@@ -139,7 +139,7 @@ impl EstimateStage {
         }
         match reports.feed {
             Feed::Events => {
-                let idle_after = self.blueprint.monitor.timing.idle_after;
+                let idle_after = self.plan.monitor.timing.idle_after;
                 state.frontier.hear(&reports.owned, reports.partitions, reports.wall, idle_after);
             }
             Feed::Audits => {

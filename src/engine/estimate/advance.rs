@@ -23,20 +23,20 @@ impl EstimateStage {
             self.last_move = Some((reached, wall));
         }
         let Some(horizon) = self.state.frontier.horizon() else { return output };
-        let lateness = self.blueprint.monitor.timing.lateness;
+        let lateness = self.plan.monitor.timing.lateness;
         let holdback = self.holdback(wall);
         let closed = horizon - lateness - holdback;
 
         if let Some(tracked) = self.state.tracked {
             output.shifts = self.tracking().resolve_untracked(tracked);
         }
-        if let Some(reached) = reached.filter(|_| self.blueprint.is_windowed()) {
+        if let Some(reached) = reached.filter(|_| self.plan.is_windowed()) {
             self.learn_delays(reached - lateness);
             self.track(reached - lateness, holdback, &mut output);
         }
 
-        let slots = publish::due(&self.blueprint, &self.store, closed, limit, revisions);
-        if self.blueprint.is_windowed() && Some(horizon) > reached {
+        let slots = publish::due(&self.plan, &self.store, closed, limit, revisions);
+        if self.plan.is_windowed() && Some(horizon) > reached {
             self.preview(&slots, closed);
         }
         output.more = slots.len() == limit;
@@ -58,7 +58,7 @@ impl EstimateStage {
     /// How far the step stays behind the frontier. In a backlog the late events of a pane are already in the log, a
     /// little further on, so waiting for them costs moments.
     fn holdback(&self, wall: Millis) -> Millis {
-        let monitor = &self.blueprint.monitor;
+        let monitor = &self.plan.monitor;
         let frontier = &self.state.frontier;
         match frontier.reached() {
             // With less room, rows would be thinned before their windows were published.
@@ -71,11 +71,11 @@ impl EstimateStage {
 
     /// How much longer than `lateness` a series' detectors wait for a pane.
     pub(super) fn wait(&self, data: &SeriesData) -> Millis {
-        data.state.delays.wait().min(self.blueprint.monitor.timing.revise_for)
+        data.state.delays.wait().min(self.plan.monitor.timing.revise_for)
     }
 
     fn learn_delays(&mut self, passed: Millis) {
-        let pane = self.blueprint.pane(passed).start;
+        let pane = self.plan.pane(passed).start;
         let last = *self.state.period_began.get_or_insert(pane);
         if pane <= last {
             return;
@@ -83,7 +83,7 @@ impl EstimateStage {
         self.state.period_began = Some(pane);
         let mut changed = Vec::new();
         for (series, data) in &mut self.store.series {
-            if data.state.delays.end_period(pane - last, self.blueprint.grid.width()) {
+            if data.state.delays.end_period(pane - last, self.plan.grid.width()) {
                 changed.push(series.clone());
             }
         }
@@ -105,7 +105,7 @@ impl EstimateStage {
         let mut tracked = self.state.tracked;
         for (series, data) in &self.store.series {
             let from = self.unread_from(series, data);
-            let until = self.blueprint.pane(passed - self.wait(data).max(holdback)).start;
+            let until = self.plan.pane(passed - self.wait(data).max(holdback)).start;
             if from < until && data.panes.range(from..until).next().is_some() {
                 stretches.insert(series.clone(), from..until);
             }
@@ -127,7 +127,7 @@ impl EstimateStage {
 
     /// Gives a trend to windows that only the wall clock has closed.
     fn preview(&mut self, slots: &[Slot], closed: Millis) {
-        let until = self.blueprint.pane(closed).start;
+        let until = self.plan.pane(closed).start;
         let mut stretches = Stretches::new();
         for series in BTreeSet::from_iter(slots.iter().map(|slot| &slot.series)) {
             let from = self.unread_from(series, &self.store.series[series]);
@@ -142,7 +142,7 @@ impl EstimateStage {
     /// Windows that were published before their panes had been read get their trend in a revision.
     fn revise_trends(&mut self, panes: Vec<(Series, Millis)>) {
         for (series, start) in panes {
-            self.revise(&series, &self.blueprint.pane(start));
+            self.revise(&series, &self.plan.pane(start));
         }
     }
 
@@ -153,7 +153,7 @@ impl EstimateStage {
         });
         let mut published = Vec::new();
         for (slot, record) in records {
-            let name = self.blueprint.schedules[slot.schedule].name().clone();
+            let name = self.plan.schedules[slot.schedule].name().clone();
             let ledger = self.store.series_mut(&slot.series).state.ledgers.entry(name).or_default();
             ledger.settle(slot.window, record.is_some());
             self.store.touch(|| Key::Series(slot.series.clone()));
@@ -168,7 +168,7 @@ impl EstimateStage {
     /// The windows' records, with the gaps between segments.
     pub(super) fn records(&mut self, slots: Vec<Slot>) -> Vec<(Slot, Option<WindowRecord>)> {
         let mut records = self.publisher().records(slots);
-        if self.blueprint.columns.is_empty() {
+        if self.plan.columns.is_empty() {
             return records;
         }
         self.keep_margins(&records);
@@ -193,12 +193,6 @@ impl EstimateStage {
     }
 
     fn publisher(&self) -> Publisher<'_> {
-        Publisher {
-            blueprint: &self.blueprint,
-            models: &self.models,
-            state: &self.state,
-            store: &self.store,
-            ended: self.ended,
-        }
+        Publisher { plan: &self.plan, models: &self.models, state: &self.state, store: &self.store, ended: self.ended }
     }
 }

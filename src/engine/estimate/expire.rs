@@ -41,22 +41,21 @@ impl EstimateStage {
     /// The start of the first pane that must stay open. A backfill that has begun to count goes on while there is
     /// room, since windows that had only a part of it could not be flagged once their panes were gone.
     fn sealable(&self) -> Option<Millis> {
-        let monitor = &self.blueprint.monitor;
+        let monitor = &self.plan.monitor;
         let usual = self.state.frontier.certain()? - monitor.timing.lateness - monitor.timing.revise_for;
         let held = match self.state.backfill.oldest() {
             Some(oldest) if oldest < usual => oldest.max(self.store.fitting_before(usual, monitor.bounds.memory / 8)),
             _ => usual,
         };
-        Some(self.blueprint.pane(held).start)
+        Some(self.plan.pane(held).start)
     }
 
     /// The start of the oldest window that late events or a reference may still revise.
     fn oldest_needed(&self, sealed: Millis) -> Millis {
-        let has_room = self.bytes() < self.blueprint.monitor.bounds.memory;
+        let has_room = self.bytes() < self.plan.monitor.bounds.memory;
         let awaited = self.state.unknown.values().copied().min().filter(|_| has_room);
         let revisable = awaited.map_or(sealed, |oldest| oldest.clamp(sealed - AWAIT_REFERENCE, sealed));
-        let starts =
-            self.blueprint.schedules.iter().map(|schedule| schedule.span(schedule.first_open(revisable)).start);
+        let starts = self.plan.schedules.iter().map(|schedule| schedule.span(schedule.first_open(revisable)).start);
         starts.min().unwrap_or(sealed)
     }
 
@@ -65,7 +64,7 @@ impl EstimateStage {
         let mut changed = Vec::new();
         for (series, data) in &mut self.store.series {
             for (name, ledger) in &mut data.state.ledgers {
-                let is_dropped = self.blueprint.schedules.iter().all(|schedule| schedule.name() != name);
+                let is_dropped = self.plan.schedules.iter().all(|schedule| schedule.name() != name);
                 if is_dropped && ledger.close_published() {
                     changed.push(series.clone());
                 }
@@ -77,7 +76,7 @@ impl EstimateStage {
     }
 
     fn forget_windows(&mut self) {
-        let schedules = &self.blueprint.schedules;
+        let schedules = &self.plan.schedules;
         let first: Vec<i64> = schedules.iter().map(|schedule| self.state.first_reachable(schedule)).collect();
         let sealed = self.state.sealed.unwrap_or(Millis::MIN);
         let first_open: Vec<i64> = schedules.iter().map(|schedule| schedule.first_open(sealed)).collect();

@@ -27,7 +27,7 @@ impl EstimateStage {
     pub fn board(&self, wall: Millis) -> Board {
         let series = self.store.series.iter().filter_map(|(series, data)| self.series_board(series, data, wall));
         Board {
-            heading: self.blueprint.heading.clone(),
+            heading: self.plan.heading.clone(),
             frontier: self.state.frontier.reached(),
             series: series.collect(),
             audit_error: self.auditor.error().map(<[f64]>::to_vec),
@@ -44,13 +44,13 @@ impl EstimateStage {
         if *series != Series::All && data.panes.is_empty() && status.firing.is_empty() {
             return None;
         }
-        let schedules = 0..self.blueprint.schedules.len();
+        let schedules = 0..self.plan.schedules.len();
         let windows = schedules.filter_map(|number| self.newest(series, data, number, wall)).collect();
         Some(SeriesBoard { series: series.clone(), windows, status, detector_wait: self.wait(data) })
     }
 
     fn newest(&self, series: &Series, data: &SeriesData, number: usize, wall: Millis) -> Option<Newest> {
-        let schedule = &self.blueprint.schedules[number];
+        let schedule = &self.plan.schedules[number];
         let by_events = self.last_filled(data, schedule, self.state.frontier.reached());
         let by_wall = self.last_filled(data, schedule, self.state.frontier.horizon());
         let ledger = data.state.ledgers.get(schedule.name());
@@ -71,12 +71,12 @@ impl EstimateStage {
 
     /// The last window that has its events once the stream has got to `time`.
     fn last_filled(&self, data: &SeriesData, schedule: &Schedule, time: Option<Millis>) -> Option<i64> {
-        Some(schedule.first_open(time? - self.blueprint.monitor.timing.lateness - self.wait(data)) - 1)
+        Some(schedule.first_open(time? - self.plan.monitor.timing.lateness - self.wait(data)) - 1)
     }
 
     /// Keeps a record that was just made, if it is the newest of a window that has its events.
     pub(super) fn offer_to_show(&mut self, slot: Slot, record: &Arc<WindowRecord>, wall: Millis) {
-        let schedule = &self.blueprint.schedules[slot.schedule];
+        let schedule = &self.plan.schedules[slot.schedule];
         let last = self.last_filled(&self.store.series[&slot.series], schedule, self.state.frontier.horizon());
         let is_filled = |window| last.is_none_or(|last| window <= last);
         let key = (slot.series, slot.schedule);
@@ -90,7 +90,7 @@ impl EstimateStage {
     pub(super) fn refresh_shown(&mut self, wall: Millis) {
         let mut lacking = Vec::new();
         for (series, data) in &self.store.series {
-            for (number, schedule) in self.blueprint.schedules.iter().enumerate() {
+            for (number, schedule) in self.plan.schedules.iter().enumerate() {
                 let last = self.last_filled(data, schedule, self.state.frontier.horizon()).unwrap_or(i64::MAX - 1);
                 let wanted = data.state.ledgers.get(schedule.name()).and_then(|ledger| ledger.newest_before(last + 1));
                 let at_hand = self.shown.get(&(series.clone(), number)).map(|shown| shown.window);
@@ -112,7 +112,7 @@ impl EstimateStage {
     /// The events that no schedule has published yet. Those stamped in the future are not waiting for anything.
     fn unpublished_events(&self, wall: Millis) -> u64 {
         let Some(whole) = self.store.series.get(&Series::All) else { return 0 };
-        let published_until = self.blueprint.schedules.iter().map(|schedule| {
+        let published_until = self.plan.schedules.iter().map(|schedule| {
             let Some(ledger) = whole.state.ledgers.get(schedule.name()) else { return Millis::MIN };
             let first_waiting = ledger.due(i64::MAX).find(|&window| ledger.next_revision(window) == 0);
             first_waiting.map_or(Millis::MAX, |window| schedule.span(window - 1).end)

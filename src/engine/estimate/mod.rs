@@ -20,7 +20,7 @@ use foldhash::HashMap;
 
 use self::gauges::Shown;
 use super::batch::{Feed, Progress};
-use super::blueprint::Blueprint;
+use super::plan::MonitorPlan;
 use super::restore::restore;
 use super::senders::SettingsInUse;
 use super::state::{Key, MonitorState};
@@ -46,7 +46,7 @@ pub struct Output {
 
 #[derive(Debug)]
 pub struct EstimateStage {
-    blueprint: Arc<Blueprint>,
+    plan: Arc<MonitorPlan>,
     models: Arc<Models>,
     state: MonitorState,
     store: Store,
@@ -62,10 +62,10 @@ pub struct EstimateStage {
 
 impl EstimateStage {
     /// An empty stage. If `stored`, it keeps track of what [`Self::changes`] must report.
-    pub fn new(blueprint: Arc<Blueprint>, models: Arc<Models>, stored: bool) -> Self {
+    pub fn new(plan: Arc<MonitorPlan>, models: Arc<Models>, stored: bool) -> Self {
         Self {
-            store: Store::new(blueprint.monitor.bounds.clone(), stored),
-            blueprint,
+            store: Store::new(plan.monitor.bounds.clone(), stored),
+            plan,
             models,
             state: MonitorState::default(),
             auditor: Auditor::default(),
@@ -76,17 +76,17 @@ impl EstimateStage {
         }
     }
 
-    /// The stage as it was stored. `None` if the entries do not fit the blueprint.
+    /// The stage as it was stored. `None` if the entries do not fit the plan.
     pub fn restore(
-        blueprint: Arc<Blueprint>,
+        plan: Arc<MonitorPlan>,
         models: Arc<Models>,
         entries: impl IntoIterator<Item = Entry>,
         wall: Millis,
     ) -> Option<Self> {
-        let (state, auditor, store) = restore(&blueprint, &models, entries)?;
-        let mut stage = Self { state, auditor, store, ..Self::new(blueprint.clone(), models.clone(), true) };
+        let (state, auditor, store) = restore(&plan, &models, entries)?;
+        let mut stage = Self { state, auditor, store, ..Self::new(plan.clone(), models.clone(), true) };
         stage.store.keep_to_budget(0);
-        stage.state.frontier.wake(wall + blueprint.monitor.timing.idle_after);
+        stage.state.frontier.wake(wall + plan.monitor.timing.idle_after);
         stage.state.backfill.resume(wall);
         stage.last_move = Some((stage.state.frontier.reached(), wall));
         stage.refresh_shown(wall);
@@ -108,9 +108,8 @@ impl EstimateStage {
     /// What ingest paces itself by.
     pub fn progress(&self) -> Progress {
         let state = &self.state;
-        let lateness = self.blueprint.monitor.timing.lateness;
-        let next_pane =
-            state.frontier.reached().map_or(Millis::MIN, |reached| self.blueprint.pane(reached).end + lateness);
+        let lateness = self.plan.monitor.timing.lateness;
+        let next_pane = state.frontier.reached().map_or(Millis::MIN, |reached| self.plan.pane(reached).end + lateness);
 
         let events = state.frontier.reports().map(|report| (Feed::Events, report.partition, report.next));
         let audits = state.audit_offsets.iter().map(|(&partition, &next)| (Feed::Audits, partition, next));
@@ -149,11 +148,6 @@ impl EstimateStage {
     }
 
     fn tracking(&mut self) -> Tracking<'_> {
-        Tracking {
-            blueprint: &self.blueprint,
-            models: &self.models,
-            store: &mut self.store,
-            auditor: &mut self.auditor,
-        }
+        Tracking { plan: &self.plan, models: &self.models, store: &mut self.store, auditor: &mut self.auditor }
     }
 }

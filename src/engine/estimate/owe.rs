@@ -17,7 +17,7 @@ impl EstimateStage {
     pub(super) fn owe(&mut self, series: &Series, pane: Millis) {
         let ledgers = &mut self.store.series_mut(series).state.ledgers;
         let mut news = false;
-        for schedule in &self.blueprint.schedules {
+        for schedule in &self.plan.schedules {
             news |= ledgers.entry(schedule.name().clone()).or_default().owe(schedule.covering(pane));
         }
         if news {
@@ -29,7 +29,7 @@ impl EstimateStage {
     pub(super) fn revise(&mut self, series: &Series, span: &Range<Millis>) {
         let ledgers = &mut self.store.series_mut(series).state.ledgers;
         let mut news = false;
-        for schedule in &self.blueprint.schedules {
+        for schedule in &self.plan.schedules {
             if let Some(ledger) = ledgers.get_mut(schedule.name()) {
                 let windows = schedule.overlapping(span);
                 news |= ledger.revise(windows.start.max(self.state.first_reachable(schedule))..windows.end);
@@ -61,7 +61,7 @@ impl EstimateStage {
             }
         }
         for (series, start) in corrected {
-            self.revise(&series, &self.blueprint.pane(start));
+            self.revise(&series, &self.plan.pane(start));
         }
     }
 }

@@ -136,7 +136,7 @@ impl<'a> Owner<'a> {
         let unreadable = |why| Fatal::unreadable(&self.panes, record.offset, why);
         let (setup_id, batch) = Batch::decode(record.payload().unwrap_or_default()).map_err(unreadable)?;
         if setup_id == self.context.setup.id {
-            if !batch.cells.iter().all(|cell| cell.summary.fits(self.context.blueprint.shape)) {
+            if !batch.cells.iter().all(|cell| cell.summary.fits(self.context.plan.shape)) {
                 bail!(unreadable(Unreadable::Corrupt));
             }
             self.unsaved_bytes += batch.bytes();
@@ -154,7 +154,7 @@ impl<'a> Owner<'a> {
             self.models = models;
         }
         let revises = self.is_behind || self.revised_at.elapsed() >= REVISE || self.unsaved_bytes >= REPORT_BYTES;
-        let limit = (RECORD_CLASSES / self.context.blueprint.shape.width()).max(2);
+        let limit = (RECORD_CLASSES / self.context.plan.shape.width()).max(2);
         let output = self.stage.advance(limit, revises, now());
         self.is_behind = output.more;
         self.stepped_at = Instant::now();

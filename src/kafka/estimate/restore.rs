@@ -40,7 +40,7 @@ pub fn restore(context: &Context, models: Arc<Models>) -> anyhow::Result<Restore
     let topic = context.names().state(monitor);
     let Restored { entries, position, writer } = read_state(context, &topic, &checkpoint)?;
     let entry_count = entries.len();
-    let stage = EstimateStage::restore(context.blueprint.clone(), models, entries, now())
+    let stage = EstimateStage::restore(context.plan.clone(), models, entries, now())
         .ok_or_else(|| Fatal::new(format!("the state in {topic} does not fit the monitor's classes")))?;
 
     let panes = context.names().panes(monitor);

@@ -32,7 +32,7 @@ impl<'a> Outbox<'a> {
         let context = self.route.context;
         let bytes = batch.bytes();
         let mut records = others;
-        for piece in batch.split(context.blueprint.shape, MESSAGE_BYTES) {
+        for piece in batch.split(context.plan.shape, MESSAGE_BYTES) {
             records.push(Outgoing::own(&self.route.panes, None, Some(piece.encode(context.setup.id))));
         }
         self.transactor.commit(records, offsets)?;
@@ -44,7 +44,7 @@ impl<'a> Outbox<'a> {
     /// Commits a batch that has only the hash of this instance's settings, which any rebalance could put to use.
     pub fn announce_settings(&mut self) -> anyhow::Result<()> {
         let context = self.route.context;
-        let stage = IngestStage::new(context.blueprint.clone(), self.route.feed, Vec::new(), now());
+        let stage = IngestStage::new(context.plan.clone(), self.route.feed, Vec::new(), now());
         let batch = stage.with_settings_hash(context.vitals.settings_hash).batch(&Ends::default(), now());
         self.commit(batch, Vec::new(), None)
     }

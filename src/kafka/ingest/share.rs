@@ -66,9 +66,9 @@ impl<'a> Share<'a> {
         }
         let Resumption { bookmarks, losses, tally } =
             resume(route, member, control, watch.topic_id(), &assignment.partitions)?;
-        let blueprint = &context.blueprint;
-        let mut stage = IngestStage::new(blueprint.clone(), feed, bookmarks, now())
-            .with_settings_hash(context.vitals.settings_hash);
+        let plan = &context.plan;
+        let mut stage =
+            IngestStage::new(plan.clone(), feed, bookmarks, now()).with_settings_hash(context.vitals.settings_hash);
         for (partition, next) in losses {
             stage.lose(partition, next);
         }
@@ -78,7 +78,7 @@ impl<'a> Share<'a> {
         member.inbox.consumer().resume(&member.inbox.consumer().assignment()?)?;
 
         // The registry's subject comes from the topic's name.
-        let input = Input { topic: topic.into(), ..blueprint.monitor.input.clone() };
+        let input = Input { topic: topic.into(), ..plan.monitor.input.clone() };
         let purpose = Purpose { timed: true, labelled: feed == Feed::Audits };
         Ok(Some(Self {
             route,
@@ -86,7 +86,7 @@ impl<'a> Share<'a> {
             assignment,
             stage,
             wire: Wire::new(&input, context.registry.clone())?,
-            reader: EventReader::new(&blueprint.monitor, blueprint.heading.classes.clone(), purpose),
+            reader: EventReader::new(&plan.monitor, plan.heading.classes.clone(), purpose),
             rejects: Rejects::new(route),
             paused: Paused::default(),
             tally,

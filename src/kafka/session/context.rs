@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 use super::handover::Handover;
 use super::vitals::Vitals;
 use crate::engine::batch::Feed;
-use crate::engine::blueprint::Blueprint;
+use crate::engine::plan::MonitorPlan;
 use crate::formats::wire::registry::Registry;
 use crate::kafka::client::cluster::Cluster;
 use crate::kafka::client::names::Names;
@@ -20,7 +20,7 @@ use crate::quantify::models::Models;
 
 pub struct Context {
     pub cluster: Arc<Cluster>,
-    pub blueprint: Arc<Blueprint>,
+    pub plan: Arc<MonitorPlan>,
     pub setup: Setup,
     /// The references in force, which are replaced when their files change.
     pub models: Mutex<Arc<Models>>,
@@ -32,7 +32,7 @@ pub struct Context {
 
 impl Context {
     pub fn monitor(&self) -> &str {
-        &self.blueprint.monitor.name
+        &self.plan.monitor.name
     }
 
     pub fn names(&self) -> &Names {
@@ -41,7 +41,7 @@ impl Context {
 
     /// The monitor's feeds, each with its topic.
     pub fn feeds(&self) -> Vec<(Feed, &str)> {
-        let input = &self.blueprint.monitor.input;
+        let input = &self.plan.monitor.input;
         let mut feeds = vec![(Feed::Events, input.topic.as_str())];
         if let Some(topic) = &input.audit_topic {
             feeds.push((Feed::Audits, topic));

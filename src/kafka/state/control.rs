@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::fatal::Fatal;
 use crate::engine::batch::Progress;
-use crate::engine::blueprint::FixedSettings;
+use crate::engine::plan::FixedSettings;
 use crate::formats::wire::Envelope;
 use crate::kafka::client::batch::Record;
 use crate::kafka::client::cluster::{Cluster, Edge};
@@ -25,7 +25,7 @@ pub struct Setup {
     /// Random, and new at each reset. Offsets and progress of another setup are ignored.
     pub id: u64,
     pub generation: u32,
-    pub foundation: FixedSettings,
+    pub fixed: FixedSettings,
     /// Where each input partition was first read. Any other is read from its start.
     pub first_offsets: Vec<i64>,
     /// Events before this instant are left out.
@@ -37,7 +37,7 @@ pub struct Setup {
     pub audit_topic_id: Option<u128>,
 }
 
-mirror!(struct Setup as Setup { id, generation, foundation, first_offsets, from, first_pane_offset, topic_id, audit_topic_id });
+mirror!(struct Setup as Setup { id, generation, fixed, first_offsets, from, first_pane_offset, topic_id, audit_topic_id });
 
 impl Setup {
     /// The setup of a monitor that begins now.
@@ -62,7 +62,7 @@ impl Setup {
         Ok(Self {
             id: uuid::Uuid::new_v4().as_u64_pair().1,
             generation,
-            foundation: FixedSettings::of(monitor, classes)?,
+            fixed: FixedSettings::of(monitor, classes)?,
             first_offsets: cluster.offsets(&monitor.input.topic, edge)?,
             from,
             first_pane_offset: cluster.offsets(&cluster.connection.names.panes(&monitor.name), Edge::End)?[0],
@@ -185,6 +185,6 @@ pub fn establish(cluster: &Cluster, monitor: &Monitor, classes: &Classes) -> any
         }
     }
     let setup = control.recorded.setup.expect("it was just checked");
-    setup.foundation.admit(monitor, classes)?;
+    setup.fixed.admit(monitor, classes)?;
     Ok(setup)
 }

@@ -82,7 +82,7 @@ impl FixedSettings {
 }
 
 #[derive(Clone, Debug)]
-pub struct Blueprint {
+pub struct MonitorPlan {
     pub monitor: Monitor,
     pub heading: Arc<Heading>,
     pub shape: Shape,
@@ -93,13 +93,13 @@ pub struct Blueprint {
     pub rules: Rules,
 }
 
-impl Blueprint {
-    /// A new monitor's blueprint, on the coarsest grid that its windows allow.
+impl MonitorPlan {
+    /// A new monitor's plan, on the coarsest grid that its windows allow.
     pub fn new(monitor: &Monitor, classes: Arc<Classes>) -> Result<Self, Mistake> {
         Self::on(&FixedSettings::of(monitor, &classes)?, 0, monitor, classes)
     }
 
-    /// The blueprint of a monitor that carries on with its recorded grid, origin and generation.
+    /// The plan of a monitor that carries on with its recorded grid, origin and generation.
     pub fn on(
         fixed: &FixedSettings,
         generation: u32,
