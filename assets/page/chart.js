@@ -1,5 +1,6 @@
-// What the monitor page and the evaluation report share. The binary joins uPlot, this file and one page's file
-// into a single classic script, so the names declared here are that page's globals.
+// What the monitor page and the evaluation report share. The binary joins uPlot, this file and one page's files
+// into a single classic script, so the names declared here are that page's globals. A file's `global` comment lists
+// what it takes from those before it, in the order of src/serve/page.rs.
 
 /* exported NOTHING, byId, element, embedded, percent, count, colour, axis, percentTicks, mount, legend, offer,
    picker, dot */

@@ -7,7 +7,7 @@ export default [
   { ignores: ["vendor/"] },
   js.configs.recommended,
   {
-    files: ["*.js"],
+    files: ["**/*.js"],
     languageOptions: { sourceType: "script", globals: { ...globals.browser, uPlot: "readonly" } },
     rules: {
       eqeqeq: ["error", "always", { null: "ignore" }],

@@ -239,7 +239,7 @@ def test_a_report_without_times_lists_the_classes_and_explains_flags(page: Page,
 def test_every_flag_has_plain_words() -> None:
     flags = re.search(r"Flag \{(.*?)\}", (ROOT / "src/model/record.rs").read_text(), re.DOTALL)
     names = re.findall(r'"(\w+)"', flags[1] if flags else "")
-    script = (ROOT / "assets/page/monitor.js").read_text()
+    script = (ROOT / "assets/page/monitor/flags.js").read_text()
     assert names
     assert not [name for name in names if f'["{name}", [' not in script]
 
