@@ -10,7 +10,7 @@ use crate::numeric::Unsolved;
 use crate::numeric::kernels::{add_logs, dot, gram, lines, slice, softmax, weigh};
 use crate::numeric::linear::Cholesky;
 use crate::quantify::reference::labelled::LabelledRows;
-use crate::quantify::verdicts::outcomes::Confusion;
+use crate::quantify::verdicts::outcomes::VerdictPosteriors;
 
 /// The floors of each candidate.
 const CANDIDATES: [&[f64]; 7] = [&[1e-12], &[1e-6], &[1e-4], &[1e-3], &[1e-2], &[5e-2], &[1e-12, 1e-4, 1e-2, 0.3]];
@@ -26,7 +26,7 @@ pub enum Calibration {
     None,
     Scaled(Scaling),
     /// For verdicts: the posterior after each outcome.
-    Verdicts(Confusion),
+    Verdicts(VerdictPosteriors),
 }
 
 #[derive(Clone, Debug)]

@@ -18,7 +18,7 @@ use statrs::distribution::{Binomial, DiscreteCDF};
 use crate::model::reference::Reference;
 use crate::model::series::Series;
 use crate::numeric::wilson_bound;
-use crate::quantify::correction::drift::Strata;
+use crate::quantify::reference::strata::Strata;
 use crate::quantify::reference::weights::FEW;
 use crate::quantify::reference::weights::kish;
 use crate::summary::{Observation, rank};

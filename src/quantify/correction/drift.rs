@@ -6,15 +6,14 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use itertools::Itertools;
 use ndarray::Array1;
 use rayon::prelude::*;
 
-use crate::model::reference::Reference;
-use crate::model::series::{MISSING, Series};
+use crate::model::series::Series;
 use crate::numeric::Unsolved;
 use crate::quantify::correction::corrector::Correction;
 use crate::quantify::reference::labelled::LabelledRows;
+use crate::quantify::reference::strata::Strata;
 use crate::quantify::reference::weights::kish;
 
 /// At most this many stretches are replayed, each of at most this many rows.
@@ -26,13 +25,13 @@ const SHRINKAGE: f64 = 4.0;
 /// Means over the stretches of one series.
 #[derive(Clone, Debug)]
 pub struct Drift {
-    /// correction · (truth − plain): the squared size of the corrections that were real.
+    /// correction · (truth − uncorrected): the squared size of the corrections that were real.
     pub real: f64,
     /// misfit · resolution.
     pub distance: f64,
     /// Each class's squared error beyond its sampling noise.
     excess: Array1<f64>,
-    /// truth − plain.
+    /// truth − uncorrected.
     pub offset: Array1<f64>,
     /// The events in a stretch. An excess that may be chance fades in longer windows, as chance does.
     events: f64,
@@ -47,7 +46,7 @@ impl Drift {
     }
 
     fn of(stretch: &LabelledRows, correction: &Correction) -> Self {
-        let truth = stretch.totals() / stretch.weights.sum();
+        let truth = stretch.shares();
         let offset = &truth - &correction.uncorrected;
         Self {
             real: (&correction.corrected - &correction.uncorrected).dot(&offset),
@@ -74,7 +73,8 @@ impl Drift {
         let error = (scalar(&|each| (each.excess.sum() - excess).powi(2)) / total).sqrt();
         let misfits = stretches.iter().filter(|stretch| stretch.distance > 0.0).count();
         let shown = stretches.len() >= 4 && (excess > 2.0 * error || misfits >= 3.max(stretches.len() / 8));
-        let (excess, offset) = (vector(|each| &each.excess)?.mapv(|x| x.max(0.0)), vector(|each| &each.offset)?);
+        let excess = vector(|each| &each.excess)?.mapv(|x| x.max(0.0));
+        let offset = vector(|each| &each.offset)?;
         Some(Self {
             real: scalar(&|each| each.real).max(0.0),
             distance: scalar(&|each| each.distance),
@@ -83,41 +83,6 @@ impl Drift {
             excess,
             offset,
         })
-    }
-}
-
-/// A reference's rows, in time order if it has times: all of them, and those of each segment.
-pub struct Strata<'a> {
-    reference: &'a Reference,
-    timed: bool,
-    all: Vec<usize>,
-    pub segments: Vec<(Series, Vec<usize>)>,
-}
-
-impl<'a> Strata<'a> {
-    pub fn of(reference: &'a Reference, columns: &[String]) -> Self {
-        let mut all: Vec<usize> = (0..reference.rows()).collect();
-        let timed = all.iter().all(|&row| reference.time(row).is_some())
-            && all.iter().any(|&row| reference.time(row) != reference.time(0));
-        if timed {
-            all.sort_by_key(|&row| reference.time(row));
-        }
-        let mut segments = Vec::new();
-        for (position, column) in columns.iter().enumerate() {
-            let value = |&row: &usize| reference.segments(row).nth(position).filter(|value| !value.is_empty());
-            let values = all.iter().copied().into_group_map_by(|row| value(row).unwrap_or(MISSING));
-            // A column that the reference lacks has one value, the missing one.
-            if values.len() > 1 {
-                let series = |value: &str| Series::Segment { column: column.as_str().into(), value: value.into() };
-                segments.extend(values.into_iter().map(|(value, rows)| (series(value), rows)));
-            }
-        }
-        Self { reference, timed, all, segments }
-    }
-
-    /// All the rows in time order, if they have times.
-    pub fn timeline(&self) -> Option<&[usize]> {
-        self.timed.then_some(&self.all)
     }
 }
 

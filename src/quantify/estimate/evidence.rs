@@ -9,10 +9,15 @@ use crate::model::settings::Method;
 use crate::numeric::linear::covariance_on_simplex;
 use crate::numeric::{Unsolved, finite};
 use crate::quantify::methods::sld::Likelihood;
-use crate::quantify::quantifier::{Quantifier, ReferenceStats, check};
-use crate::summary::Observation;
+use crate::quantify::models::Models;
+use crate::quantify::quantifier::{Quantifier, ReferenceStats, check_means};
+use crate::summary::{Observation, Total};
 
-/// The part of a pane that was read through one reference.
+/// A pane's own estimates are used from this many events, and its SLD only with this many for each class.
+const LEAST_EVENTS: f64 = 25.0;
+const LEAST_EVENTS_A_CLASS: f64 = 10.0;
+
+/// A histogram of the part of a pane that was read through one reference, for the detector of changed scores.
 #[derive(Clone, Debug)]
 pub struct BinnedScores {
     /// The reference's hash.
@@ -23,6 +28,7 @@ pub struct BinnedScores {
     pub histogram: Array1<f64>,
 }
 
+/// What a pane's events say to the trackers about one problem.
 #[derive(Clone, Debug)]
 pub struct Evidence {
     pub events: f64,
@@ -36,53 +42,93 @@ pub struct Evidence {
     pub by_reference: Vec<BinnedScores>,
 }
 
+/// One model version's events in one problem, with what reads them.
+struct VersionEvents<'a> {
+    reference: &'a Arc<str>,
+    quantifier: &'a Quantifier,
+    observation: &'a Observation,
+}
+
+impl Models {
+    /// What a pane's events say to the trackers, for each single-label problem. Empty if no version is known,
+    /// or the solvers fail.
+    pub fn evidence(&self, totals: &[(&str, Total)], series: &Series) -> Vec<Evidence> {
+        let with_events = totals.iter().filter(|(_, total)| total.events() > 0);
+        let observed: Vec<_> =
+            with_events.filter_map(|(version, total)| Some((self.of(version)?, total.observe()))).collect();
+        if observed.is_empty() {
+            return Vec::new();
+        }
+        let mut evidence = Vec::new();
+        for problem in 0..self.newest().quantifiers.len() {
+            let versions = observed.iter().map(|(model, observations)| VersionEvents {
+                reference: &model.hash,
+                quantifier: model.quantifiers[problem].of(series),
+                observation: &observations[problem],
+            });
+            let Ok(of_problem) = Evidence::of(&versions.collect::<Vec<_>>(), series) else { return Vec::new() };
+            evidence.push(of_problem);
+        }
+        evidence
+    }
+}
+
 impl Evidence {
-    /// Needs parts. Every number in the result is finite.
-    pub(in crate::quantify) fn of(
-        parts: &[(&Arc<str>, &Quantifier, &Observation)],
-        series: &Series,
-    ) -> Result<Self, Unsolved> {
-        let events: f64 = parts.iter().map(|part| part.2.events).sum();
-        let classes = parts[0].2.means.len();
-        let (mut ratios, mut by_reference, mut bias) = (Vec::new(), Vec::new(), None);
-        for &(reference, quantifier, observation) in parts {
-            check(observation)?;
+    /// Needs a version. Every number in the result is finite.
+    fn of(versions: &[VersionEvents], series: &Series) -> Result<Self, Unsolved> {
+        let mut events: f64 = versions.iter().map(|version| version.observation.events).sum();
+        let mut ratios = Vec::new();
+        let mut by_reference = Vec::new();
+        let mut biases = Vec::new();
+        for &VersionEvents { reference, quantifier, observation } in versions {
+            check_means(observation)?;
             let window = quantifier.window(&observation.scores, &observation.weights);
             let rows = if observation.sampled { observation.weights.len() as f64 } else { observation.events };
-            let histogram = quantifier.histogram(&window) * (rows / observation.events);
             by_reference.push(BinnedScores {
                 reference: reference.clone(),
                 reference_stats: quantifier.reference_stats.clone(),
-                histogram,
+                histogram: quantifier.histogram(&window) * (rows / observation.events),
                 events: observation.events,
             });
             ratios.push(window.rows * quantifier.prior().recip().insert_axis(Axis(1)));
-            if quantifier.has_drift(series) && observation.events >= 25.0 {
-                let answer = quantifier.answer(observation, series)?;
-                let part = (answer.interval.shares - &answer.methods[&Method::Sld]) * (observation.events / events);
-                bias = Some(bias.map_or(part.clone(), |bias: Array1<f64>| bias + part));
+            if quantifier.has_drift(series) && observation.events >= LEAST_EVENTS {
+                let estimates = quantifier.estimate(observation, series)?;
+                let bias = estimates.interval.shares - &estimates.methods[&Method::Sld];
+                biases.push(bias * (observation.events / events));
             }
         }
-        let weights: Array1<f64> = parts.iter().flat_map(|part| part.2.weights.iter().copied()).collect();
-        let ratios = match ratios.len() {
-            1 => ratios.remove(0),
-            _ => concatenate(Axis(1), &ratios.iter().map(|each| each.view()).collect::<Vec<_>>())
-                .expect("every version has the same classes")
-                .as_standard_layout()
-                .into_owned(),
-        };
+        let bias = biases.into_iter().reduce(|a, b| a + b);
+        let ratios = joined(ratios);
+        let weights: Array1<f64> = versions.iter().flat_map(|version| &version.observation.weights).copied().collect();
 
         // A sample says no more than its rows do, however many events they stand for.
-        let events = if parts.iter().any(|part| part.2.sampled) { events.min(weights.len() as f64) } else { events };
+        if versions.iter().any(|version| version.observation.sampled) {
+            events = events.min(weights.len() as f64);
+        }
         let weights = &weights * (events / weights.sum());
         finite(ratios.iter().chain(&weights))?;
-        let sld = (events >= 25.0 && events >= 10.0 * classes as f64).then(|| {
-            let likelihood = Likelihood { rows: &ratios, weights: &weights, prior: &Array1::ones(classes) };
-            let shares = likelihood.maximise(None).checked()?.shares;
-            let covariance =
-                covariance_on_simplex(&(likelihood.information(&shares) + Array2::<f64>::eye(classes) * 1e-9))?;
-            Ok((shares, covariance.diag().mapv(|variance| variance.max(1e-12))))
-        });
-        Ok(Self { events, ratios, weights, sld: sld.transpose()?, bias, by_reference })
+        let has_enough = events >= LEAST_EVENTS && events >= LEAST_EVENTS_A_CLASS * ratios.nrows() as f64;
+        let sld = if has_enough { Some(sld_with_variance(&ratios, &weights)?) } else { None };
+        Ok(Self { events, ratios, weights, sld, bias, by_reference })
     }
+}
+
+/// The rows of all the matrices in one.
+fn joined(mut matrices: Vec<Array2<f64>>) -> Array2<f64> {
+    if matrices.len() == 1 {
+        return matrices.remove(0);
+    }
+    let views: Vec<_> = matrices.iter().map(|each| each.view()).collect();
+    let all = concatenate(Axis(1), &views).expect("every version has the same classes");
+    all.as_standard_layout().into_owned()
+}
+
+/// The likeliest shares, and their variances by the inverse of the observed information.
+fn sld_with_variance(ratios: &Array2<f64>, weights: &Array1<f64>) -> Result<(Array1<f64>, Array1<f64>), Unsolved> {
+    let classes = ratios.nrows();
+    let likelihood = Likelihood { rows: ratios, weights, prior: &Array1::ones(classes) };
+    let shares = likelihood.maximise(None).checked()?.shares;
+    let information = likelihood.information(&shares) + Array2::<f64>::eye(classes) * 1e-9;
+    let variances = covariance_on_simplex(&information)?.diag().mapv(|variance| variance.max(1e-12));
+    Ok((shares, variances))
 }

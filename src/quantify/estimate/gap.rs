@@ -2,17 +2,44 @@
 
 use std::sync::Arc;
 
+use itertools::izip;
+
 use crate::model::record::{Bounded, Estimate, Gap};
 use crate::numeric::deviate;
 
-/// Of each class: the prevalence, and how far its interval reaches below and above.
+/// A prevalence, and how far its interval reaches below and above. Many are kept, so they are small.
+#[derive(Clone, Copy, Debug)]
+struct Margins {
+    share: f32,
+    below: f32,
+    above: f32,
+}
+
+impl Margins {
+    /// The margin above for a positive `reach`, and below for a negative one.
+    fn toward(self, reach: f64) -> f64 {
+        f64::from(if reach >= 0.0 { self.above } else { self.below })
+    }
+
+    /// The share, moved by `reach` times its margin.
+    fn moved(self, reach: f64) -> f64 {
+        f64::from(self.share) + reach * self.toward(reach)
+    }
+}
+
+/// What gaps need of a segment's estimate: each class's prevalence with its margins of error.
 #[derive(Clone, Debug)]
-pub struct PrevalenceMargins(Box<[[f32; 3]]>);
+pub struct PrevalenceMargins(Box<[Margins]>);
 
 impl PrevalenceMargins {
     pub fn of(estimate: &Estimate) -> Self {
-        let each = estimate.prevalence.iter().zip(&estimate.lower).zip(&estimate.upper);
-        Self(each.map(|((share, lower), upper)| [*share, share - lower, upper - share].map(|x| x as f32)).collect())
+        let each = izip!(&estimate.prevalence, &estimate.lower, &estimate.upper);
+        let margins = each.map(|(share, lower, upper)| Margins {
+            share: *share as f32,
+            below: (share - lower) as f32,
+            above: (upper - share) as f32,
+        });
+        Self(margins.collect())
     }
 }
 
@@ -21,28 +48,44 @@ impl PrevalenceMargins {
 /// The largest of many noisy differences is too large, so the lower bound holds for all pairs at once
 /// (Bonferroni). The upper bound is the highest of any pair's.
 pub fn largest_gaps(values: &[(&Arc<str>, &PrevalenceMargins)], confidence: f64) -> Option<Vec<Gap>> {
-    let classes = values.get(1)?.1.0.len();
+    let (_, PrevalenceMargins(second)) = values.get(1)?;
+    let classes = second.len();
     let pairs = (values.len() * (values.len() - 1) / 2) as f64;
     let stricter = deviate(1.0 - (1.0 - confidence) / pairs) / deviate(confidence);
-    let gap = |class: usize| {
-        let of = |value: usize| values[value].1.0[class].map(f64::from);
-        let best = |by: &dyn Fn([f64; 3]) -> f64, except: Option<usize>| {
-            (0..values.len())
-                .filter(|&value| Some(value) != except)
-                .max_by(|&a, &b| by(of(a)).total_cmp(&by(of(b))))
-                .unwrap_or(0)
-        };
-        // The pair whose difference is largest when each end is moved by `reach` of its interval.
-        let extreme = |reach: f64| {
-            let (up, down) = if reach >= 0.0 { (2, 1) } else { (1, 2) };
-            let high = best(&|x| x[0] + reach * x[up], None);
-            let low = best(&|x| reach * x[down] - x[0], Some(high));
-            (high, low, of(high)[0] - of(low)[0] + reach * of(high)[up].hypot(of(low)[down]))
-        };
-        let (high, low, value) = extreme(0.0);
-        let size =
-            Bounded { value, lower: extreme(-stricter).2.clamp(0.0, value), upper: extreme(1.0).2.clamp(value, 1.0) };
-        Gap { size, highest: values[high].0.clone(), lowest: values[low].0.clone() }
-    };
-    Some((0..classes).map(gap).collect())
+    let mut gaps = Vec::new();
+    for class in 0..classes {
+        let margins: Vec<Margins> = values.iter().map(|(_, PrevalenceMargins(each))| each[class]).collect();
+        let widest = Pair::widest(&margins, 0.0);
+        let value = widest.difference;
+        let lower = Pair::widest(&margins, -stricter).difference.clamp(0.0, value);
+        let upper = Pair::widest(&margins, 1.0).difference.clamp(value, 1.0);
+        gaps.push(Gap {
+            size: Bounded { value, lower, upper },
+            highest: values[widest.high].0.clone(),
+            lowest: values[widest.low].0.clone(),
+        });
+    }
+    Some(gaps)
+}
+
+/// Two segment values by their positions, and the difference of their prevalences or a bound on it.
+struct Pair {
+    high: usize,
+    low: usize,
+    difference: f64,
+}
+
+impl Pair {
+    /// The pair that lies furthest apart when each end is moved outward by `reach` times its margin.
+    /// The two margins add in squares, as in Newcombe's (1998) interval for a difference.
+    fn widest(margins: &[Margins], reach: f64) -> Self {
+        let all = 0..margins.len();
+        let high =
+            all.clone().max_by(|&a, &b| margins[a].moved(reach).total_cmp(&margins[b].moved(reach))).unwrap_or(0);
+        let others = all.filter(|&value| value != high);
+        let low = others.max_by(|&a, &b| margins[b].moved(-reach).total_cmp(&margins[a].moved(-reach))).unwrap_or(0);
+        let margin = margins[high].toward(reach).hypot(margins[low].toward(-reach));
+        let difference = f64::from(margins[high].share) - f64::from(margins[low].share) + reach * margin;
+        Self { high, low, difference }
+    }
 }

@@ -24,7 +24,7 @@ pub fn noise_weights(shares: &Array1<f64>, events: f64, counts: &Array1<f64>) ->
 }
 
 impl Statistic<'_> {
-    /// The shares and their covariance. `second` is Σ load꜀ · E꜀[xxᵀ], and `guess` a first answer.
+    /// The shares and their covariance. `second` is Σ noise_weight꜀ · E꜀[xxᵀ], and `guess` a first answer.
     pub fn unmix(
         &self,
         second: Array2<f64>,

@@ -34,7 +34,8 @@ pub struct OrdinalSmoother {
 
 impl OrdinalSmoother {
     pub fn new(reference_shares: &Array1<f64>) -> Self {
-        let (classes, differences) = (reference_shares.len(), differences(reference_shares.len()));
+        let classes = reference_shares.len();
+        let differences = differences(classes);
         let curvature = differences.dot(reference_shares).pow2().mean().unwrap_or(0.0);
         // The reference is one example of the stream's shares, and counts as half a degree of freedom.
         let weighed = |variance: f64| (variance, -(curvature / variance + variance.ln()).min(16.0) / 4.0);
@@ -48,18 +49,17 @@ impl OrdinalSmoother {
     pub fn smooth(&self, shares: &Array1<f64>, covariance: &Array2<f64>) -> Result<Array1<f64>, Unsolved> {
         let across = covariance.dot(&self.differences.t());
         let (noise, axes) = eigen(&self.differences.dot(&across))?;
-        let (noise, curvature) = (noise.mapv(|noise| noise.max(0.0)), axes.t().dot(&self.differences.dot(shares)));
+        let noise = noise.mapv(|noise| noise.max(0.0));
+        let curvature = axes.t().dot(&self.differences.dot(shares));
         let evidence = |&(variance, prior): &(f64, f64)| {
             prior - (curvature.pow2() / (&noise + variance) + (&noise + variance).ln()).sum() / 2.0
         };
         let evidence: Array1<f64> = self.strengths.iter().map(evidence).collect();
         let weights = normalised((&evidence - evidence.fold(f64::MIN, |top, &x| top.max(x))).exp())?;
-        let pulls = self
-            .strengths
-            .iter()
-            .zip(weights)
-            .map(|((variance, _), weight)| &curvature / (&noise + *variance) * weight);
-        let pull = pulls.fold(Array1::<f64>::zeros(noise.len()), |sum, pull| sum + pull);
+        let mut pull = Array1::<f64>::zeros(noise.len());
+        for ((variance, _), weight) in self.strengths.iter().zip(weights) {
+            pull += &(&curvature / (&noise + *variance) * weight);
+        }
         project(&(shares - &across.dot(&axes.dot(&pull))))
     }
 }

@@ -58,6 +58,11 @@ impl LabelledRows {
         (0..self.classes()).map(|class| self.class(class).map(|row| self.weights[row]).sum()).collect()
     }
 
+    /// Each class's share of the weight.
+    pub fn shares(&self) -> Array1<f64> {
+        self.totals() / self.weights.sum()
+    }
+
     /// The effective number of rows of each class.
     pub fn counts(&self) -> Array1<f64> {
         (0..self.classes()).map(|class| kish(self.class(class).map(|row| self.weights[row]))).collect()
@@ -112,7 +117,9 @@ impl LabelledRows {
         };
         let mut kept = self.select(&(0..self.rows()).filter(drawn).collect::<Vec<_>>());
         let growth = self.totals() / kept.totals();
-        kept.weights.iter_mut().zip(&kept.labels).for_each(|(weight, &label)| *weight *= growth[label]);
+        for (weight, &label) in kept.weights.iter_mut().zip(&kept.labels) {
+            *weight *= growth[label];
+        }
         Some(kept)
     }
 

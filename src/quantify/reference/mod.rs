@@ -2,4 +2,5 @@
 
 pub mod labelled;
 pub mod sampling;
+pub mod strata;
 pub mod weights;

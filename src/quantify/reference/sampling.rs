@@ -24,7 +24,23 @@ pub fn uniform_shares(classes: usize, random: &mut Random) -> Vec<f64> {
 
 /// Rows of a reference in groups, each drawn from with replacement and in proportion to its weights.
 #[derive(Debug)]
-pub struct StratifiedSampler(Vec<Option<(Vec<usize>, WeightedAliasIndex<f64>)>>);
+pub struct StratifiedSampler(Vec<Option<Stratum>>);
+
+/// The rows of one group, and the odds of drawing each.
+#[derive(Debug)]
+struct Stratum {
+    rows: Vec<usize>,
+    odds: WeightedAliasIndex<f64>,
+}
+
+impl Stratum {
+    /// `None` without rows.
+    fn of(reference: &Reference, rows: Vec<usize>) -> Option<Self> {
+        let weights = relative(rows.iter().map(|&row| reference.weight(row)));
+        let odds = WeightedAliasIndex::new(weights.to_vec()).ok()?;
+        Some(Self { rows, odds })
+    }
+}
 
 impl StratifiedSampler {
     /// `group` says which of the `groups` each of the rows is in.
@@ -35,33 +51,34 @@ impl StratifiedSampler {
         group: impl Fn(usize) -> usize,
     ) -> Self {
         let mut members = vec![Vec::new(); groups];
-        rows.into_iter().for_each(|row| members[group(row)].push(row));
-        let urn = |rows: Vec<usize>| {
-            let odds =
-                WeightedAliasIndex::new(relative(rows.iter().map(|&row| reference.weight(row))).to_vec()).ok()?;
-            Some((rows, odds))
-        };
-        Self(members.into_iter().map(urn).collect())
+        for row in rows {
+            members[group(row)].push(row);
+        }
+        Self(members.into_iter().map(|rows| Stratum::of(reference, rows)).collect())
     }
 
-    /// One urn for each class.
+    /// One group for each class.
     pub fn by_class(reference: &Reference) -> Self {
         Self::new(reference, 0..reference.rows(), reference.classes(), |row| reference.label(row))
     }
 
-    /// Two urns: the rows without a label, and those with it.
+    /// Two groups: the rows without a label, and those with it.
     pub fn by_label(reference: &Reference, rows: impl IntoIterator<Item = usize>, label: usize) -> Self {
         Self::new(reference, rows, 2, |row| usize::from(reference.labels(row).contains(&(label as u16))))
     }
 
     /// `size` rows with these shares of the groups, rounded at random to whole rows. An empty group gives none.
     pub fn draw(&self, shares: &[f64], size: usize, random: &mut Random) -> Vec<usize> {
-        let (mut rows, mut due, mut given) = (Vec::with_capacity(size), random.random::<f64>(), 0);
-        for (urn, share) in self.0.iter().zip(shares) {
+        let mut rows = Vec::with_capacity(size);
+        let mut due = random.random::<f64>();
+        let mut given = 0;
+        for (stratum, share) in self.0.iter().zip(shares) {
             due += share * size as f64;
             let count = (due as usize).min(size).saturating_sub(given);
             given += count;
-            urn.iter().for_each(|(members, odds)| rows.extend((0..count).map(|_| members[odds.sample(random)])));
+            if let Some(stratum) = stratum {
+                rows.extend((0..count).map(|_| stratum.rows[stratum.odds.sample(random)]));
+            }
         }
         rows
     }
@@ -70,13 +87,17 @@ impl StratifiedSampler {
 /// The summary of these rows, as if each were an event.
 pub fn summarise(reference: &Reference, shape: Shape, rows: &[usize]) -> Summary {
     let mut summary = Summary::new(shape);
-    rows.iter().zip(0..).for_each(|(&row, offset)| summary.add(shape, reference.scores(row), origin(0, offset, 0)));
+    for (&row, offset) in rows.iter().zip(0..) {
+        summary.add(shape, reference.scores(row), origin(0, offset, 0));
+    }
     summary
 }
 
 /// The share of these rows that has each class or label.
 pub fn true_shares(reference: &Reference, rows: &[usize]) -> Vec<f64> {
     let mut shares = vec![0.0; reference.classes()];
-    rows.iter().flat_map(|&row| reference.labels(row)).for_each(|&label| shares[usize::from(label)] += 1.0);
+    for &label in rows.iter().flat_map(|&row| reference.labels(row)) {
+        shares[usize::from(label)] += 1.0;
+    }
     shares.iter().map(|count| count / rows.len() as f64).collect()
 }

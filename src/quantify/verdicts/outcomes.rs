@@ -1,4 +1,4 @@
-//! Verdicts in place of scores, as a rule, a test or an LLM judge gives them.
+//! The outcomes of events that carry verdicts, and the confusion matrix over them.
 //!
 //! An event has one of K + 1 outcomes: a verdict for one of the K classes, which is a one-hot row of
 //! scores, or an abstention such as "unsure", which is the row whose scores all tie. Each true class gives
@@ -7,8 +7,8 @@
 use ndarray::{Array1, Array2, ArrayView1, Axis, s};
 
 use crate::numeric::kernels::{mix, tops};
-use crate::numeric::wilson_bound;
-use crate::quantify::methods::adjust::ExpectedConfusion;
+
+use crate::quantify::methods::quality::ExpectedConfusion;
 use crate::quantify::reference::labelled::LabelledRows;
 use crate::summary::Observation;
 
@@ -41,14 +41,14 @@ pub fn rows_of(outcomes: &[usize], classes: usize) -> Array2<f64> {
 
 /// The K by K + 1 confusion matrix, as the posterior after each outcome.
 #[derive(Clone, Debug)]
-pub struct Confusion {
+pub struct VerdictPosteriors {
     /// Column `o` is the posterior after the outcome `o`, at the class shares of the labelled rows.
     posteriors: Array2<f64>,
     /// Whether any labelled row has the outcome.
     seen: Vec<bool>,
 }
 
-impl Confusion {
+impl VerdictPosteriors {
     /// The maximum-likelihood matrix. An outcome that no row has leaves the prior as it is.
     pub fn fit(rows: &LabelledRows) -> Self {
         let mut posteriors = Array2::<f64>::zeros((rows.classes(), rows.classes() + 1));
@@ -77,30 +77,6 @@ impl Confusion {
         let counts = outcome_counts.counts.iter().zip(&self.seen);
         OutcomeCounts { counts: counts.map(|(&count, &seen)| if seen { count } else { 0.0 }).collect() }
     }
-}
-
-/// Whether the verdicts for a class could all be the errors of the other classes.
-///
-/// Few errors in a reference leave their rate far more uncertain upward than a normal interval says. So the
-/// difference of the two rates gets Newcombe's (1998) interval, which is built from Wilson's bounds on each.
-/// Column `c` of `rates` is how often each class is decided when `c` is true, as seen in `counts[c]` rows.
-pub fn may_be_absent(
-    class: usize,
-    window: &Observation,
-    shares: &Array1<f64>,
-    rates: &Array2<f64>,
-    counts: &Array1<f64>,
-    deviate: f64,
-) -> bool {
-    let mut others = shares + 1e-12;
-    others[class] = 0.0;
-    others /= others.sum();
-    let error_rate = rates.row(class).dot(&others);
-    let rows = 1.0 / (others.pow2() / counts).sum();
-    let seen = window.means[class];
-    let upward = wilson_bound(error_rate, rows, deviate) - error_rate;
-    let downward = seen - wilson_bound(seen, window.events, -deviate);
-    seen - error_rate <= upward.hypot(downward)
 }
 
 /// How many of a window's events have each outcome.
@@ -149,8 +125,8 @@ impl OutcomeCounts {
         (verdicts.sum() > 0.0).then(|| &verdicts / verdicts.sum())
     }
 
-    /// The expected hits, with posteriors moved by `weights`. An abstention is no decision, and so never right.
-    pub fn confusion(&self, confusion: &Confusion, weights: &Array1<f64>) -> ExpectedConfusion {
+    /// The expected confusion matrix, with posteriors moved by `weights`. An abstention is no decision, and so never right.
+    pub fn expected_confusion(&self, confusion: &VerdictPosteriors, weights: &Array1<f64>) -> ExpectedConfusion {
         let shares = &self.counts / self.events();
         let scale = &shares / mix(&confusion.posteriors, weights.view());
         let joint = &confusion.posteriors * &weights.view().insert_axis(Axis(1)) * scale;

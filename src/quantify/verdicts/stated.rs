@@ -11,7 +11,7 @@ use crate::quantify::reference::labelled::LabelledRows;
 use crate::quantify::reference::weights::EXACT;
 use crate::quantify::verdicts::outcomes::rows_of;
 
-/// A confusion matrix.
+/// The confusion matrix that the settings give in place of a reference.
 #[derive(Clone, Debug)]
 pub struct StatedConfusion {
     /// Column `c` is how often each class is decided when `c` is true. A last line beyond the classes is

@@ -1,0 +1,203 @@
+//! Fitting a quantifier: on a reference and its segments, on stated error rates, or on a prior alone.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use ndarray::Array1;
+use rayon::prelude::*;
+
+use super::{OrdinalPenalty, Quantifier, ReferenceStats};
+use crate::model::record::Flag;
+use crate::model::reference::Reference;
+use crate::model::series::Series;
+use crate::model::settings::{Calibrate, Estimation, Method, Task};
+use crate::numeric::{Unsolved, deviate, finite};
+use crate::quantify::calibration::Calibration;
+use crate::quantify::correction::corrector::{Correction, Corrector};
+use crate::quantify::correction::drift::Drifts;
+use crate::quantify::methods::acc::ClassMeans;
+use crate::quantify::methods::ordinal::{OrdinalSmoother, penalty};
+use crate::quantify::reference::labelled::LabelledRows;
+use crate::quantify::reference::strata::Strata;
+use crate::quantify::reference::weights::{EXACT, FEW, kish};
+use crate::quantify::verdicts::outcomes::{VerdictPosteriors, are_verdicts};
+use crate::quantify::verdicts::stated::StatedConfusion;
+
+/// A segment with this many reference rows of every class loses little by standing alone.
+const AMPLE: f64 = 200.0;
+/// A class that weighs under this part of one effective row is lost on a calibration, whose prior outweighs it.
+const LEAST_CLASS_WEIGHT: f64 = 0.01;
+
+impl Quantifier {
+    /// Fits on a reference that has rows of every class. `columns` names its segment columns.
+    pub fn fit(
+        reference: &Reference,
+        estimation: &Estimation,
+        training_prior: Option<Array1<f64>>,
+        columns: &[String],
+    ) -> Result<Self, Unsolved> {
+        let all = LabelledRows::of(reference, 0..reference.rows());
+        let shares = all.shares();
+        let mean_scores = all.class_sums(&all.within());
+        finite(&mean_scores)?;
+        let of_verdicts = are_verdicts(&all.scores);
+        let mean_decisions = if of_verdicts { mean_scores.clone() } else { all.decision_rates() };
+
+        let rows = all.bounded();
+        let calibrated = estimation.calibration == Calibrate::Auto;
+        let lightest = shares.iter().copied().fold(1.0, f64::min) * kish(rows.weights.iter().copied());
+        let can_calibrate = calibrated && lightest >= LEAST_CLASS_WEIGHT;
+        let calibration = match (of_verdicts, can_calibrate) {
+            (true, _) => Calibration::Verdicts(VerdictPosteriors::fit(&rows)),
+            (false, true) => Calibration::choose(&rows)?,
+            (false, false) => Calibration::None,
+        };
+        // A confusion matrix is the labelled rows themselves, so it adds nothing to them.
+        let trusted = can_calibrate && !of_verdicts;
+        let ordinal_penalty = ordinal_penalty(estimation, &rows, &shares);
+        let counts = rows.counts();
+        let corrector = Corrector::new(rows, counts, |scores| calibration.apply(scores), trusted);
+
+        let mut quantifier = Self {
+            acc: Some(ClassMeans::new(mean_decisions)),
+            pacc: Some(ClassMeans::new(mean_scores)),
+            textbook_prior: (!calibrated).then(|| training_prior.unwrap_or_else(|| shares.clone())),
+            indistinguishable: corrector.indistinguishable(),
+            ordinal_penalty,
+            ..Self::bare(calibration, corrector, shares, estimation)
+        };
+        if !calibrated && estimation.method == Method::Sld {
+            quantifier.flags.insert(Flag::Uncalibrated);
+        }
+
+        let strata = Strata::of(reference, columns);
+        quantifier.segments = quantifier.fit_segments(reference, &strata, trusted)?;
+        quantifier.drifts = Drifts::learn(&strata, |series, rows| quantifier.of(series).correct(rows))?;
+        for segment in quantifier.segments.values_mut() {
+            segment.drifts = quantifier.drifts.clone();
+        }
+        Ok(quantifier)
+    }
+
+    /// For hard labels, from stated error rates.
+    pub(in crate::quantify) fn from_rates(stated: &StatedConfusion, estimation: &Estimation) -> Self {
+        let rows = stated.rows();
+        let classes = rows.classes();
+        let acc = ClassMeans::new(rows.class_sums(&rows.within()));
+        let calibration = Calibration::Verdicts(VerdictPosteriors::fit(&rows));
+        let corrector = Corrector::new(rows, stated.counts.clone(), |scores| calibration.apply(scores), false);
+        let counted = stated.counts.iter().all(|&count| count < EXACT);
+        let shares = if counted {
+            &stated.counts / stated.counts.sum()
+        } else {
+            Array1::from_elem(classes, 1.0 / classes as f64)
+        };
+        Self {
+            acc: Some(acc),
+            indistinguishable: corrector.indistinguishable(),
+            ..Self::bare(calibration, corrector, shares, estimation)
+        }
+    }
+
+    /// With no labelled scores at all: the scores are taken for calibrated under this prior.
+    pub fn from_prior(prior: Array1<f64>, estimation: &Estimation) -> Self {
+        let corrector = Corrector::without_rows(prior.clone());
+        let mut quantifier = Self::bare(Calibration::None, corrector, prior.clone(), estimation);
+        quantifier.textbook_prior = Some(prior);
+        quantifier.flags.insert(Flag::Uncalibrated);
+        quantifier
+    }
+
+    /// With only what every quantifier has.
+    fn bare(calibration: Calibration, corrector: Corrector, shares: Array1<f64>, estimation: &Estimation) -> Self {
+        let few = corrector.counts.iter().any(|&count| count < FEW);
+        Self {
+            reference_stats: reference_stats(&corrector, shares),
+            calibration,
+            corrector,
+            acc: None,
+            pacc: None,
+            textbook_prior: None,
+            drifts: Drifts::default(),
+            segments: BTreeMap::new(),
+            indistinguishable: Vec::new(),
+            ordinal_penalty: OrdinalPenalty::None,
+            flags: few.then_some(Flag::FewLabels).into_iter().collect(),
+            deviate: deviate(estimation.confidence),
+        }
+    }
+
+    fn fit_segments(
+        &self,
+        reference: &Reference,
+        strata: &Strata,
+        trusted: bool,
+    ) -> Result<BTreeMap<Series, Self>, Unsolved> {
+        let fitted = strata.segments.par_iter().filter_map(|(series, rows)| {
+            let segment = self.fit_segment(reference, rows, trusted).transpose()?;
+            Some(segment.map(|segment| (series.clone(), segment)))
+        });
+        fitted.collect()
+    }
+
+    /// A segment's own class distributions, if it has ample rows or the whole reference's misread them by more than
+    /// chance. That is usual where the classifier knows the segment.
+    fn fit_segment(&self, reference: &Reference, rows: &[usize], trusted: bool) -> Result<Option<Self>, Unsolved> {
+        let rows = LabelledRows::of(reference, rows.iter().copied()).bounded();
+        let counts = rows.counts();
+        if counts.iter().any(|&count| count < FEW) {
+            return Ok(None);
+        }
+        let shares = rows.shares();
+        let by_whole = self.correct(&rows.clone().into_window())?;
+        if errs_by_chance(&by_whole, &shares) && counts.iter().any(|&count| count < AMPLE) {
+            return Ok(None);
+        }
+        let calibration = match &self.calibration {
+            Calibration::Verdicts(_) => Calibration::Verdicts(VerdictPosteriors::fit(&rows)),
+            shared => shared.clone(),
+        };
+        let corrector = Corrector::new(rows, counts, |scores| calibration.apply(scores), trusted);
+        Ok(Some(Self {
+            reference_stats: reference_stats(&corrector, shares),
+            indistinguishable: corrector.indistinguishable(),
+            corrector,
+            calibration,
+            acc: self.acc.clone(),
+            pacc: self.pacc.clone(),
+            textbook_prior: self.textbook_prior.clone(),
+            drifts: Drifts::default(),
+            segments: BTreeMap::new(),
+            ordinal_penalty: self.ordinal_penalty.clone(),
+            flags: self.flags.clone(),
+            deviate: self.deviate,
+        }))
+    }
+
+    fn correct(&self, rows: &LabelledRows) -> Result<Correction, Unsolved> {
+        self.corrector.correct(&self.window(&rows.scores, &rows.weights))
+    }
+}
+
+/// Whether the rows fit, and every class's error is within chance: two standard errors for two classes, and more
+/// for K, since the largest of K squared normal errors grows as 2 ln K.
+fn errs_by_chance(correction: &Correction, truth: &Array1<f64>) -> bool {
+    let variance = &correction.covariance.diag() * correction.variance_from_events + 1e-18;
+    let squared_errors = (&correction.corrected - truth).pow2() / variance;
+    let limit = 4.0 + 2.0 * (truth.len() as f64 / 2.0).ln();
+    correction.misfit == 0.0 && squared_errors.iter().all(|&error| error < limit)
+}
+
+fn ordinal_penalty(estimation: &Estimation, rows: &LabelledRows, shares: &Array1<f64>) -> OrdinalPenalty {
+    if estimation.task != Task::Ordinal || rows.classes() <= 2 {
+        return OrdinalPenalty::None;
+    }
+    match estimation.tau {
+        Some(tau) => OrdinalPenalty::Fixed(penalty(rows.classes(), tau)),
+        None => OrdinalPenalty::Chosen(OrdinalSmoother::new(shares), rows.clone().into()),
+    }
+}
+
+fn reference_stats(corrector: &Corrector, shares: Array1<f64>) -> Arc<ReferenceStats> {
+    Arc::new(ReferenceStats { shares, counts: corrector.counts.clone(), histograms: corrector.histograms.clone() })
+}
