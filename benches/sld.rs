@@ -21,8 +21,11 @@ fn main() -> anyhow::Result<()> {
     let windows: Vec<Vec<f64>> = serde_json::from_slice(&std::fs::read(path)?)?;
     let shape = Shape::Classes(prior.len());
     for scores in windows {
-        let (began, mut summary) = (Instant::now(), Summary::new(shape));
-        scores.chunks(prior.len()).zip(0..).for_each(|(row, offset)| summary.add(shape, row, origin(0, offset, 0)));
+        let began = Instant::now();
+        let mut summary = Summary::new(shape);
+        for (row, offset) in scores.chunks(prior.len()).zip(0..) {
+            summary.add(shape, row, origin(0, offset, 0));
+        }
         let seen = Total::of(shape, &summary).observe().remove(0);
         let sld = Likelihood { rows: &seen.scores, weights: &seen.weights, prior: &prior }.maximise(None);
         println!("{}", json!({"seconds": began.elapsed().as_secs_f64(), "sld": sld.shares.to_vec()}));

@@ -54,7 +54,8 @@ pub fn exp(x: f64) -> f64 {
 /// Σ term(aᵢ, bᵢ).
 #[inline(always)]
 fn total(a: &[f64], b: &[f64], term: impl Fn(f64, f64) -> f64) -> f64 {
-    let ((a_lanes, a_rest), (b_lanes, b_rest)) = (a.as_chunks::<LANES>(), b[..a.len()].as_chunks::<LANES>());
+    let (a_lanes, a_rest) = a.as_chunks::<LANES>();
+    let (b_lanes, b_rest) = b[..a.len()].as_chunks::<LANES>();
     let mut sums = [0.0; LANES];
     for (a, b) in a_lanes.iter().zip(b_lanes) {
         for lane in 0..LANES {
@@ -103,7 +104,9 @@ pub fn softmax(rows: &mut Array2<f64>) {
     let count = rows.ncols();
     let all = rows.as_slice_mut().expect("matrices of rows are in standard order");
     for from in (0..count).step_by(BLOCK) {
-        let (to, mut tops, mut sums) = (count.min(from + BLOCK), [f64::MIN; BLOCK], [0.0; BLOCK]);
+        let to = count.min(from + BLOCK);
+        let mut tops = [f64::MIN; BLOCK];
+        let mut sums = [0.0; BLOCK];
         for line in all.chunks_exact(count) {
             for (top, &x) in tops.iter_mut().zip(&line[from..to]) {
                 *top = if x > *top { x } else { *top };
@@ -179,7 +182,8 @@ pub fn gram(rows: &Array2<f64>, weights: &Array1<f64>) -> Array2<f64> {
 /// For each row, its highest value and the first class that has it.
 #[multiversion(targets("x86_64+avx512f+avx512dq+avx512vl", "x86_64+avx2+fma"))]
 pub fn tops(rows: &Array2<f64>) -> (Vec<f64>, Vec<usize>) {
-    let (mut values, mut classes) = (vec![f64::MIN; rows.ncols()], vec![0; rows.ncols()]);
+    let mut values = vec![f64::MIN; rows.ncols()];
+    let mut classes = vec![0; rows.ncols()];
     for (class, line) in lines(rows).enumerate() {
         for ((top, at), &x) in values.iter_mut().zip(&mut classes).zip(line) {
             (*top, *at) = if x > *top { (x, class) } else { (*top, *at) };

@@ -88,7 +88,8 @@ pub fn covariance_on_simplex(information: &Array2<f64>) -> Result<Array2<f64>, U
 
 /// Adds the lower triangle of a bᵀ to `sum`, where b is these columns of `rows`, and `a` begins with a matrix like it.
 pub(super) fn add_lower_product(sum: &mut Array2<f64>, a: &[f64], rows: &Array2<f64>, columns: Range<usize>) {
-    let (size, whole) = (sum.nrows(), BlockStructure::Rectangular);
+    let size = sum.nrows();
+    let whole = BlockStructure::Rectangular;
     let a = MatRef::from_row_major_slice(&a[..size * columns.len()], size, columns.len());
     let b = view(rows).subcols(columns.start, columns.len());
     let sum = MatMut::from_row_major_slice_mut(sum.as_slice_mut().expect("in standard order"), size, size);

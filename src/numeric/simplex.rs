@@ -28,42 +28,66 @@ pub fn minimise_from(a: &Array2<f64>, b: &Array1<f64>, mut free: Vec<bool>) -> R
     finite(a.iter().chain(b))?;
     let size = b.len();
     if size == 2 {
-        let (curvature, slope) = (a[[0, 0]] - 2.0 * a[[0, 1]] + a[[1, 1]], b[1] - b[0] + a[[0, 0]] - a[[0, 1]]);
-        let ridge = 1e-13 * (a[[0, 0]] + a[[1, 1]]) + 1e-300;
-        let second = ((slope + ridge / 2.0) / (curvature.max(0.0) + ridge)).clamp(0.0, 1.0);
-        finite([&second])?;
-        return Ok(array![1.0 - second, second]);
+        return minimise_of_two(a, b);
     }
     // A constant added to A changes nothing on the simplex, and fills the direction that it rules out.
     let constant = a.diag().fold(f64::MAX, |least, &x| least.min(x)).max(1e-9 * a.diag().sum() / size as f64);
     let tolerance = 1e-12 * b.fold(constant, |top, x| top.max(x.abs()));
     let mut p = Array1::zeros(size);
-    let (mut fewest, mut patience) = (usize::MAX, 0);
+    let mut fewest = usize::MAX;
+    let mut patience = 0;
     for _ in 0..100 + 4 * size.min(100) {
         let chosen: Vec<usize> = (0..size).filter(|&class| free[class]).collect();
-        let mut block = Array2::zeros((chosen.len(), chosen.len()));
-        for (place, (mut line, &class)) in block.rows_mut().into_iter().zip(&chosen).enumerate() {
-            let whole = a.row(class);
-            line.iter_mut().zip(&chosen).for_each(|(entry, &other)| *entry = whole[other] + constant);
-            line[place] += 1e-13 * whole[class];
-        }
-        let factor = Cholesky::new(&block)?;
-        let loose = factor.solve(&chosen.iter().map(|&class| b[class]).collect())?;
+        let factor = Cholesky::new(&free_block(a, &chosen, constant))?;
+        let unconstrained = factor.solve(&chosen.iter().map(|&class| b[class]).collect())?;
         let unit = factor.solve(&Array1::ones(chosen.len()))?;
-        let level = (1.0 - loose.sum()) / unit.sum();
+        let multiplier = (1.0 - unconstrained.sum()) / unit.sum();
         p.fill(0.0);
-        chosen.iter().zip(loose + unit * level).for_each(|(&class, share)| p[class] = share);
+        for (&class, share) in chosen.iter().zip(unconstrained + unit * multiplier) {
+            p[class] = share;
+        }
 
-        let slack = |class: usize| a.row(class).dot(&p) + constant - b[class] - level;
+        let slack = |class: usize| a.row(class).dot(&p) + constant - b[class] - multiplier;
         let wrong: Vec<usize> =
             (0..size).filter(|&class| if free[class] { p[class] < 0.0 } else { slack(class) < -tolerance }).collect();
         if wrong.is_empty() {
             break;
         }
-        (fewest, patience) = if wrong.len() < fewest { (wrong.len(), 3) } else { (fewest, patience - 1) };
-        wrong.iter().rev().take(if patience > 0 { size } else { 1 }).for_each(|&class| free[class] = !free[class]);
+        if wrong.len() < fewest {
+            fewest = wrong.len();
+            patience = 3;
+        } else {
+            patience -= 1;
+        }
+        let swaps = if patience > 0 { size } else { 1 };
+        for &class in wrong.iter().rev().take(swaps) {
+            free[class] = !free[class];
+        }
     }
     normalised(p)
+}
+
+/// With two classes the objective is a parabola in the second share. A slight ridge puts a flat one's minimum at ½.
+fn minimise_of_two(a: &Array2<f64>, b: &Array1<f64>) -> Result<Array1<f64>, Unsolved> {
+    let curvature = a[[0, 0]] - 2.0 * a[[0, 1]] + a[[1, 1]];
+    let slope = b[1] - b[0] + a[[0, 0]] - a[[0, 1]];
+    let ridge = 1e-13 * (a[[0, 0]] + a[[1, 1]]) + 1e-300;
+    let second = ((slope + ridge / 2.0) / (curvature.max(0.0) + ridge)).clamp(0.0, 1.0);
+    finite([&second])?;
+    Ok(array![1.0 - second, second])
+}
+
+/// The lines and columns of `a` for the chosen classes, plus `constant` and a slight ridge.
+fn free_block(a: &Array2<f64>, chosen: &[usize], constant: f64) -> Array2<f64> {
+    let mut block = Array2::zeros((chosen.len(), chosen.len()));
+    for (place, (mut line, &class)) in block.rows_mut().into_iter().zip(chosen).enumerate() {
+        let whole = a.row(class);
+        for (entry, &other) in line.iter_mut().zip(chosen) {
+            *entry = whole[other] + constant;
+        }
+        line[place] += 1e-13 * whole[class];
+    }
+    block
 }
 
 /// The nearest point of the simplex.

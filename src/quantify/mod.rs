@@ -4,7 +4,7 @@
 //! [`quantifier::Quantifier`] is fitted on one reference for one problem. [`models::Models`] has one for each model
 //! version and problem, and is what the engine calls.
 //!
-//! A folder imports only from the groups above its own.
+//! A folder imports only from the groups that are declared before its own.
 
 pub mod reference;
 

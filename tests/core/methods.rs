@@ -24,7 +24,9 @@ fn em(rows: &[Vec<f64>], prior: &[f64]) -> Vec<f64> {
         for row in rows {
             let moved = |class: usize| row[class] * shares[class] / prior[class];
             let total: f64 = (0..prior.len()).map(moved).sum();
-            next.iter_mut().enumerate().for_each(|(class, sum)| *sum += moved(class) / total / rows.len() as f64);
+            for (class, sum) in next.iter_mut().enumerate() {
+                *sum += moved(class) / total / rows.len() as f64;
+            }
         }
         next
     })
@@ -32,7 +34,9 @@ fn em(rows: &[Vec<f64>], prior: &[f64]) -> Vec<f64> {
 
 fn sld(shape: Shape, rows: &[Vec<f64>], prior: &[f64]) -> Array1<f64> {
     let mut summary = Summary::new(shape);
-    rows.iter().for_each(|row| summary.add(shape, row, 0));
+    for row in rows.iter() {
+        summary.add(shape, row, 0);
+    }
     let seen = Total::of(shape, &summary).observe().remove(0);
     let found = Likelihood { rows: &seen.scores, weights: &seen.weights, prior: &prior.to_vec().into() }.maximise(None);
     assert!(found.converged);
@@ -57,7 +61,9 @@ fn scores_at_and_next_to_0_and_1_survive_the_histogram() {
         .flat_map(|small| [vec![1.0 - small, small], vec![small, 1.0 - small]])
         .collect();
     let mut summary = Summary::new(Shape::Classes(2));
-    rows.iter().for_each(|row| summary.add(Shape::Classes(2), row, 0));
+    for row in &rows {
+        summary.add(Shape::Classes(2), row, 0);
+    }
     let seen = Total::of(Shape::Classes(2), &summary).observe().remove(0);
     for row in rows {
         let same = |kept: ndarray::ArrayView1<f64>| {
@@ -76,7 +82,8 @@ fn the_simplex_solver_meets_the_optimality_conditions() {
         let factor =
             Array2::from_shape_fn((if case % 3 == 0 { size / 2 } else { size }, size), |_| random.random::<f64>());
         let target = Array1::from_shape_fn(factor.nrows(), |_| random.random::<f64>());
-        let (a, b) = (factor.t().dot(&factor), factor.t().dot(&target));
+        let a = factor.t().dot(&factor);
+        let b = factor.t().dot(&target);
         let p = minimise(&a, &b).unwrap();
         let gradient = a.dot(&p) - &b;
         assert!(p.iter().all(|&share| share >= 0.0) && (p.sum() - 1.0).abs() < 1e-12);
@@ -91,7 +98,9 @@ fn auto_mends_overconfident_scores_and_its_intervals_cover() {
         scores.iter().map(|score| score.powi(4) / total).collect::<Vec<_>>()
     };
     for size in [5, 500] {
-        let (mut covered, mut errors, mut random) = (0, [0.0; 2], seeded(size));
+        let mut covered = 0;
+        let mut errors = [0.0; 2];
+        let mut random = seeded(size);
         for seed in 0..10 {
             let fitted = Fitted::new(
                 &["a", "b", "c"],
@@ -140,7 +149,8 @@ fn scores_that_no_class_mix_explains_are_a_poor_fit() {
     let fitted = Fitted::new(&["a", "b"], labelled(2, 2_000, 1)).unwrap();
     let sound = labelled(2, 5_000, 2).into_iter().map(|row| row.0);
     let stuck = sound.clone().enumerate().map(|(i, scores)| if i % 3 == 0 { vec![0.45, 0.55] } else { scores });
-    let (sound, stuck) = (fitted.quantify(sound).unwrap(), fitted.quantify(stuck).unwrap());
+    let sound = fitted.quantify(sound).unwrap();
+    let stuck = fitted.quantify(stuck).unwrap();
     assert_eq!([&sound, &stuck].map(|estimate| estimate.flags.contains(&Flag::PoorFit)), [false, true]);
     assert!(stuck.upper[1] - stuck.lower[1] > 2.0 * (sound.upper[1] - sound.lower[1]));
 }

@@ -106,7 +106,7 @@ impl Misfit {
     }
 }
 
-/// How each class of a single-label reference scores.
+/// How each class of a single-label reference scores, against which a reading of events is tested.
 #[derive(Clone, Debug)]
 pub struct MisreadingTest {
     /// A line for each class: its share in each bin.
@@ -153,7 +153,7 @@ impl MisreadingTest {
         Self { histograms, counts, worth, patterns }
     }
 
-    /// The profiles by which every window is tested, where they are small enough for that.
+    /// The test that every window gets, where it is small enough for that.
     pub fn for_windows(reference: &Reference, multilabel: bool) -> Option<Self> {
         /// With more classes, any misreading is a plain `poor_fit`.
         const CLASSES: usize = 100;
@@ -198,8 +198,8 @@ impl MisreadingTest {
         let classes = self.counts.len();
         let seen = histogram(events);
         let as_read: Vec<usize> = (0..classes).collect();
-        let own = self.misfit_in_order(&seen, &as_read);
-        if !own.is_beyond_chance() {
+        let as_read_misfit = self.misfit_in_order(&seen, &as_read);
+        if !as_read_misfit.is_beyond_chance() {
             return None;
         }
         let best_of = |orders: &mut dyn Iterator<Item = Vec<usize>>| {
@@ -220,9 +220,10 @@ impl MisreadingTest {
             if misfit.distance >= least.distance {
                 break;
             }
-            (least, best) = (misfit, order);
+            least = misfit;
+            best = order;
         }
-        own.is_far_worse_than(least).then_some((best, least))
+        as_read_misfit.is_far_worse_than(least).then_some((best, least))
     }
 
     fn misfit_in_order(&self, seen: &[(Bin, f64)], order: &[usize]) -> Misfit {

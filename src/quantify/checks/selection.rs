@@ -135,9 +135,9 @@ fn segment_rows(reference: &Reference, rows: &[usize], all: &[Vec<usize>]) -> Op
     let few = FEW as usize;
     let mut by_class = rows_by_class(reference, rows);
     let mut borrowed = 0;
-    for (own, all) in by_class.iter_mut().zip(all).filter(|(own, _)| own.len() < few) {
-        *own = all.iter().copied().step_by((all.len() / few).max(1)).collect();
-        borrowed += own.len();
+    for (in_segment, all) in by_class.iter_mut().zip(all).filter(|(in_segment, _)| in_segment.len() < few) {
+        *in_segment = all.iter().copied().step_by((all.len() / few).max(1)).collect();
+        borrowed += in_segment.len();
     }
     (2 * borrowed < by_class.iter().map(Vec::len).sum::<usize>()).then_some(by_class)
 }

@@ -2,8 +2,8 @@
 
 use crate::numeric::Unsolved;
 use crate::numeric::simplex::normalised;
-use crate::quantify::correction::corrector::Correction;
 use crate::quantify::correction::drift::Drift;
+use crate::quantify::correction::prior_shift::Correction;
 use crate::quantify::methods::interval::IntervalEstimate;
 
 /// A window escapes the replayed drift only if it fits this many times better than the replay did.

@@ -1,8 +1,9 @@
 //! The bins over which a window's scores are compared with the reference's.
 
+use itertools::izip;
 use ndarray::{Array1, Array2};
 
-use crate::numeric::kernels::{lines, tops};
+use crate::numeric::kernels::{lines, slice, tops};
 use crate::quantify::reference::labelled::LabelledRows;
 use crate::summary::rank;
 
@@ -29,10 +30,14 @@ fn positions(raw: &Array2<f64>, calibrated: &Array2<f64>) -> Vec<f64> {
 
 impl Bins {
     pub fn fit(raw: &LabelledRows, calibrated: &Array2<f64>) -> Self {
-        let (positions, within, total) = (positions(&raw.scores, calibrated), raw.within(), raw.weights.sum());
+        let positions = positions(&raw.scores, calibrated);
+        let within = raw.within();
+        let total = raw.weights.sum();
         let mut order: Vec<usize> = (0..raw.rows()).collect();
         order.sort_by(|&a, &b| positions[a].total_cmp(&positions[b]));
-        let (wanted, mut mass, mut edges) = ((3 * raw.classes()).max(10) as f64, 0.0, Vec::new());
+        let wanted = (3 * raw.classes()).max(10) as f64;
+        let mut mass = 0.0;
+        let mut edges = Vec::new();
         for row in order {
             let before = (mass * wanted) as usize;
             mass += (raw.weights[row] / total + within[row] / raw.classes() as f64) / 2.0;
@@ -58,7 +63,9 @@ impl Bins {
     /// The weight in each bin.
     pub fn histogram(&self, bins: &[usize], weights: &Array1<f64>) -> Array1<f64> {
         let mut histogram = vec![0.0; self.count()];
-        bins.iter().zip(weights).for_each(|(&bin, weight)| histogram[bin] += weight);
+        for (&bin, weight) in bins.iter().zip(weights) {
+            histogram[bin] += weight;
+        }
         histogram.into()
     }
 
@@ -66,10 +73,9 @@ impl Bins {
     pub fn histograms(&self, bins: &[usize], rows: &Array2<f64>, factors: &Array1<f64>) -> Array2<f64> {
         let mut histograms = vec![0.0; rows.nrows() * self.count()];
         for (histogram, line) in histograms.chunks_exact_mut(self.count()).zip(lines(rows)) {
-            bins.iter()
-                .zip(line)
-                .zip(crate::numeric::kernels::slice(factors))
-                .for_each(|((&bin, score), factor)| histogram[bin] += score * factor);
+            for (&bin, score, factor) in izip!(bins, line, slice(factors)) {
+                histogram[bin] += score * factor;
+            }
         }
         Array2::from_shape_vec((rows.nrows(), self.count()), histograms).expect("a histogram for each class")
     }

@@ -11,7 +11,7 @@ use rayon::prelude::*;
 
 use crate::model::series::Series;
 use crate::numeric::Unsolved;
-use crate::quantify::correction::corrector::Correction;
+use crate::quantify::correction::prior_shift::Correction;
 use crate::quantify::reference::labelled::LabelledRows;
 use crate::quantify::reference::strata::Strata;
 use crate::quantify::reference::weights::kish;

@@ -2,5 +2,7 @@
 
 pub mod auto;
 mod bins;
-pub mod corrector;
+pub mod calibrated;
+mod distributions;
 pub mod drift;
+pub mod prior_shift;

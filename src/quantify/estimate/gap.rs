@@ -21,9 +21,14 @@ impl Margins {
         f64::from(if reach >= 0.0 { self.above } else { self.below })
     }
 
-    /// The share, moved by `reach` times its margin.
-    fn moved(self, reach: f64) -> f64 {
+    /// How high the share is, once it is moved up by `reach` times its margin.
+    fn highness(self, reach: f64) -> f64 {
         f64::from(self.share) + reach * self.toward(reach)
+    }
+
+    /// How low the share is, once it is moved down by `reach` times its margin.
+    fn lowness(self, reach: f64) -> f64 {
+        reach * self.toward(-reach) - f64::from(self.share)
     }
 }
 
@@ -81,9 +86,9 @@ impl Pair {
     fn widest(margins: &[Margins], reach: f64) -> Self {
         let all = 0..margins.len();
         let high =
-            all.clone().max_by(|&a, &b| margins[a].moved(reach).total_cmp(&margins[b].moved(reach))).unwrap_or(0);
+            all.clone().max_by(|&a, &b| margins[a].highness(reach).total_cmp(&margins[b].highness(reach))).unwrap_or(0);
         let others = all.filter(|&value| value != high);
-        let low = others.max_by(|&a, &b| margins[b].moved(-reach).total_cmp(&margins[a].moved(-reach))).unwrap_or(0);
+        let low = others.max_by(|&a, &b| margins[a].lowness(reach).total_cmp(&margins[b].lowness(reach))).unwrap_or(0);
         let margin = margins[high].toward(reach).hypot(margins[low].toward(-reach));
         let difference = f64::from(margins[high].share) - f64::from(margins[low].share) + reach * margin;
         Self { high, low, difference }

@@ -7,6 +7,7 @@ use crate::model::settings::Task;
 
 const BINS: usize = 10;
 
+/// How far estimated shares are from the true ones, by each usual measure.
 #[derive(Clone, Copy, Debug, Default, Serialize)]
 pub struct Errors {
     /// Absolute and relative absolute error, Kullback-Leibler divergence, and absolute error over the worst possible.
@@ -26,10 +27,14 @@ impl Errors {
             let each = truth.iter().zip(estimate);
             return Self::mean(each.map(|(&p, &q)| Self::of(&[1.0 - p, p], &[1.0 - q, q], size, Task::Single)));
         }
-        let (classes, lift) = (truth.len() as f64, 0.5 / size as f64);
+        let classes = truth.len() as f64;
+        let smoothing = 0.5 / size as f64;
         let pairs = || truth.iter().copied().zip(estimate.iter().copied());
-        let smoothed =
-            || pairs().map(|(p, q)| ((p + lift) / (1.0 + lift * classes), (q + lift) / (1.0 + lift * classes)));
+        let smoothed = || {
+            pairs().map(|(p, q)| {
+                ((p + smoothing) / (1.0 + smoothing * classes), (q + smoothing) / (1.0 + smoothing * classes))
+            })
+        };
         let distance: f64 = pairs().map(|(p, q)| (p - q).abs()).sum();
         let moved = pairs().scan(0.0, |carried, (p, q)| {
             *carried += p - q;
@@ -71,37 +76,47 @@ pub struct Brier {
 
 /// For a bin of scores: the weight, and the weighted sums of the scores and of the outcomes.
 #[derive(Clone, Copy, Debug, Default)]
-struct Bin([f64; 3]);
+struct Bin {
+    weight: f64,
+    scores: f64,
+    outcomes: f64,
+}
 
-fn tally(bins: &mut [Bin; BINS], score: f64, happened: bool, weight: f64) {
-    let Bin(sums) = &mut bins[((score * BINS as f64) as usize).min(BINS - 1)];
-    *sums = [sums[0] + weight, sums[1] + weight * score, sums[2] + weight * f64::from(happened)];
+fn add_to_bin(bins: &mut [Bin; BINS], score: f64, happened: bool, weight: f64) {
+    let bin = &mut bins[((score * BINS as f64) as usize).min(BINS - 1)];
+    bin.weight += weight;
+    bin.scores += weight * score;
+    bin.outcomes += weight * f64::from(happened);
 }
 
 impl Brier {
     /// Of rows of scores with their true labels, as a mean over rows and classes.
     pub fn of<'a, 'b>(rows: impl Iterator<Item = (&'a [f64], &'b [u16])>, multilabel: bool) -> Self {
-        let (mut bins, mut cells, mut squares, mut right) = (Vec::new(), 0.0, 0.0, 0.0);
+        let mut bins = Vec::new();
+        let mut cells = 0.0;
+        let mut squares = 0.0;
+        let mut right = 0.0;
         for (scores, labels) in rows {
             bins.resize(scores.len(), [Bin::default(); BINS]);
             let is_true = |class: usize| labels.contains(&(class as u16));
             let decided_right = is_true(decision(scores));
             for (class, &score) in scores.iter().enumerate() {
-                tally(&mut bins[class], score, is_true(class), 1.0);
-                (cells, squares) = (cells + 1.0, squares + (score - f64::from(is_true(class))).powi(2));
+                add_to_bin(&mut bins[class], score, is_true(class), 1.0);
+                cells += 1.0;
+                squares += (score - f64::from(is_true(class))).powi(2);
                 right += f64::from(if multilabel { (score > 0.5) == is_true(class) } else { decided_right });
             }
         }
-        let occupied = bins.iter().flatten().filter(|Bin([weight, ..])| *weight > 0.0);
-        let calibration =
-            occupied.map(|Bin([weight, scores, outcomes])| (scores - outcomes).powi(2) / weight).sum::<f64>() / cells;
+        let occupied = bins.iter().flatten().filter(|bin| bin.weight > 0.0);
+        let calibration = occupied.map(|bin| (bin.scores - bin.outcomes).powi(2) / bin.weight).sum::<f64>() / cells;
         Self { accuracy: right / cells, brier: squares / cells, calibration, refinement: squares / cells - calibration }
     }
 
     pub fn mean(all: impl Iterator<Item = Self>) -> Self {
         let all: Vec<Self> = all.collect();
         let mean = |of: fn(&Self) -> f64| all.iter().map(of).sum::<f64>() / all.len() as f64;
-        let (brier, calibration) = (mean(|each| each.brier), mean(|each| each.calibration));
+        let brier = mean(|each| each.brier);
+        let calibration = mean(|each| each.calibration);
         Self { accuracy: mean(|each| each.accuracy), brier, calibration, refinement: brier - calibration }
     }
 }
@@ -122,15 +137,15 @@ pub fn reliability<'a, 'b>(
     let mut bins = [Bin::default(); BINS];
     for (scores, labels, weight) in rows {
         for (class, &score) in scores.iter().enumerate().filter(|(class, _)| only.is_none_or(|only| only == *class)) {
-            tally(&mut bins, score, labels.contains(&(class as u16)), weight);
+            add_to_bin(&mut bins, score, labels.contains(&(class as u16)), weight);
         }
     }
-    let occupied = bins.into_iter().filter(|Bin([weight, ..])| *weight > 0.0);
+    let occupied = bins.into_iter().filter(|bin| bin.weight > 0.0);
     occupied
-        .map(|Bin([rows, scores, outcomes])| ReliabilityPoint {
-            score: scores / rows,
-            frequency: outcomes / rows,
-            rows: rows.round(),
+        .map(|bin| ReliabilityPoint {
+            score: bin.scores / bin.weight,
+            frequency: bin.outcomes / bin.weight,
+            rows: bin.weight.round(),
         })
         .collect()
 }

@@ -10,7 +10,7 @@ use crate::model::series::Series;
 use crate::model::settings::Method;
 use crate::numeric::{Unsolved, finite};
 use crate::quantify::calibration::Calibration;
-use crate::quantify::correction::corrector::Correction;
+use crate::quantify::correction::prior_shift::Correction;
 use crate::quantify::methods::interval::IntervalEstimate;
 use crate::quantify::methods::quality::ExpectedConfusion;
 use crate::quantify::methods::sld::Likelihood;
@@ -36,7 +36,7 @@ impl Quantifier {
 
     fn estimate_scores(&self, observation: &Observation, series: &Series) -> Result<MethodEstimates, Unsolved> {
         let window = self.window(&observation.scores, &observation.weights);
-        let correction = self.corrector.correct(&window)?;
+        let correction = self.calibrated.correct(&window)?;
         let likelihood = match &self.textbook_prior {
             Some(prior) => Likelihood { rows: &observation.scores, weights: &observation.weights, prior },
             None => Likelihood { rows: &window.rows, weights: &observation.weights, prior: self.prior() },

@@ -13,8 +13,9 @@ use crate::model::series::Series;
 use crate::model::settings::{Calibrate, Estimation, Method, Task};
 use crate::numeric::{Unsolved, deviate, finite};
 use crate::quantify::calibration::Calibration;
-use crate::quantify::correction::corrector::{Correction, Corrector};
+use crate::quantify::correction::calibrated::CalibratedReference;
 use crate::quantify::correction::drift::Drifts;
+use crate::quantify::correction::prior_shift::Correction;
 use crate::quantify::methods::acc::ClassMeans;
 use crate::quantify::methods::ordinal::{OrdinalSmoother, penalty};
 use crate::quantify::reference::labelled::LabelledRows;
@@ -44,9 +45,9 @@ impl Quantifier {
         let mean_decisions = if of_verdicts { mean_scores.clone() } else { all.decision_rates() };
 
         let rows = all.bounded();
-        let calibrated = estimation.calibration == Calibrate::Auto;
+        let is_textbook = estimation.calibration != Calibrate::Auto;
         let lightest = shares.iter().copied().fold(1.0, f64::min) * kish(rows.weights.iter().copied());
-        let can_calibrate = calibrated && lightest >= LEAST_CLASS_WEIGHT;
+        let can_calibrate = !is_textbook && lightest >= LEAST_CLASS_WEIGHT;
         let calibration = match (of_verdicts, can_calibrate) {
             (true, _) => Calibration::Verdicts(VerdictPosteriors::fit(&rows)),
             (false, true) => Calibration::choose(&rows)?,
@@ -56,17 +57,17 @@ impl Quantifier {
         let trusted = can_calibrate && !of_verdicts;
         let ordinal_penalty = ordinal_penalty(estimation, &rows, &shares);
         let counts = rows.counts();
-        let corrector = Corrector::new(rows, counts, |scores| calibration.apply(scores), trusted);
+        let calibrated = CalibratedReference::new(rows, counts, |scores| calibration.apply(scores), trusted);
 
         let mut quantifier = Self {
             acc: Some(ClassMeans::new(mean_decisions)),
             pacc: Some(ClassMeans::new(mean_scores)),
-            textbook_prior: (!calibrated).then(|| training_prior.unwrap_or_else(|| shares.clone())),
-            indistinguishable: corrector.indistinguishable(),
+            textbook_prior: is_textbook.then(|| training_prior.unwrap_or_else(|| shares.clone())),
+            indistinguishable: calibrated.indistinguishable(),
             ordinal_penalty,
-            ..Self::bare(calibration, corrector, shares, estimation)
+            ..Self::bare(calibration, calibrated, shares, estimation)
         };
-        if !calibrated && estimation.method == Method::Sld {
+        if is_textbook && estimation.method == Method::Sld {
             quantifier.flags.insert(Flag::Uncalibrated);
         }
 
@@ -85,7 +86,8 @@ impl Quantifier {
         let classes = rows.classes();
         let acc = ClassMeans::new(rows.class_sums(&rows.within()));
         let calibration = Calibration::Verdicts(VerdictPosteriors::fit(&rows));
-        let corrector = Corrector::new(rows, stated.counts.clone(), |scores| calibration.apply(scores), false);
+        let calibrated =
+            CalibratedReference::new(rows, stated.counts.clone(), |scores| calibration.apply(scores), false);
         let counted = stated.counts.iter().all(|&count| count < EXACT);
         let shares = if counted {
             &stated.counts / stated.counts.sum()
@@ -94,27 +96,32 @@ impl Quantifier {
         };
         Self {
             acc: Some(acc),
-            indistinguishable: corrector.indistinguishable(),
-            ..Self::bare(calibration, corrector, shares, estimation)
+            indistinguishable: calibrated.indistinguishable(),
+            ..Self::bare(calibration, calibrated, shares, estimation)
         }
     }
 
     /// With no labelled scores at all: the scores are taken for calibrated under this prior.
     pub fn from_prior(prior: Array1<f64>, estimation: &Estimation) -> Self {
-        let corrector = Corrector::without_rows(prior.clone());
-        let mut quantifier = Self::bare(Calibration::None, corrector, prior.clone(), estimation);
+        let calibrated = CalibratedReference::without_rows(prior.clone());
+        let mut quantifier = Self::bare(Calibration::None, calibrated, prior.clone(), estimation);
         quantifier.textbook_prior = Some(prior);
         quantifier.flags.insert(Flag::Uncalibrated);
         quantifier
     }
 
     /// With only what every quantifier has.
-    fn bare(calibration: Calibration, corrector: Corrector, shares: Array1<f64>, estimation: &Estimation) -> Self {
-        let few = corrector.counts.iter().any(|&count| count < FEW);
+    fn bare(
+        calibration: Calibration,
+        calibrated: CalibratedReference,
+        shares: Array1<f64>,
+        estimation: &Estimation,
+    ) -> Self {
+        let few = calibrated.counts.iter().any(|&count| count < FEW);
         Self {
-            reference_stats: reference_stats(&corrector, shares),
+            reference_stats: reference_stats(&calibrated, shares),
             calibration,
-            corrector,
+            calibrated,
             acc: None,
             pacc: None,
             textbook_prior: None,
@@ -157,11 +164,11 @@ impl Quantifier {
             Calibration::Verdicts(_) => Calibration::Verdicts(VerdictPosteriors::fit(&rows)),
             shared => shared.clone(),
         };
-        let corrector = Corrector::new(rows, counts, |scores| calibration.apply(scores), trusted);
+        let calibrated = CalibratedReference::new(rows, counts, |scores| calibration.apply(scores), trusted);
         Ok(Some(Self {
-            reference_stats: reference_stats(&corrector, shares),
-            indistinguishable: corrector.indistinguishable(),
-            corrector,
+            reference_stats: reference_stats(&calibrated, shares),
+            indistinguishable: calibrated.indistinguishable(),
+            calibrated,
             calibration,
             acc: self.acc.clone(),
             pacc: self.pacc.clone(),
@@ -175,7 +182,7 @@ impl Quantifier {
     }
 
     fn correct(&self, rows: &LabelledRows) -> Result<Correction, Unsolved> {
-        self.corrector.correct(&self.window(&rows.scores, &rows.weights))
+        self.calibrated.correct(&self.window(&rows.scores, &rows.weights))
     }
 }
 
@@ -198,6 +205,6 @@ fn ordinal_penalty(estimation: &Estimation, rows: &LabelledRows, shares: &Array1
     }
 }
 
-fn reference_stats(corrector: &Corrector, shares: Array1<f64>) -> Arc<ReferenceStats> {
-    Arc::new(ReferenceStats { shares, counts: corrector.counts.clone(), histograms: corrector.histograms.clone() })
+fn reference_stats(calibrated: &CalibratedReference, shares: Array1<f64>) -> Arc<ReferenceStats> {
+    Arc::new(ReferenceStats { shares, counts: calibrated.counts.clone(), histograms: calibrated.histograms.clone() })
 }

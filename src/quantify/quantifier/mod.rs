@@ -16,7 +16,7 @@ use crate::model::series::Series;
 use crate::model::settings::Method;
 use crate::numeric::Unsolved;
 use crate::quantify::calibration::Calibration;
-use crate::quantify::correction::corrector::{CalibratedWindow, Corrector};
+use crate::quantify::correction::calibrated::{CalibratedReference, CalibratedWindow};
 use crate::quantify::correction::drift::Drifts;
 use crate::quantify::methods::acc::ClassMeans;
 use crate::quantify::methods::adjust::adjusted;
@@ -74,7 +74,7 @@ enum OrdinalPenalty {
 #[derive(Clone, Debug)]
 pub struct Quantifier {
     calibration: Calibration,
-    corrector: Corrector,
+    calibrated: CalibratedReference,
     /// Each class's mean decision, from a reference or from stated rates.
     acc: Option<ClassMeans>,
     /// Each class's mean scores, from a reference.
@@ -120,7 +120,7 @@ impl Quantifier {
 
     /// The effective number of reference rows of each class.
     pub fn counts(&self) -> &Array1<f64> {
-        &self.corrector.counts
+        &self.calibrated.counts
     }
 
     /// The reference's class shares.
@@ -130,7 +130,7 @@ impl Quantifier {
 
     /// How much an event says of a class at the reference's shares, beside a true label.
     pub fn efficiency(&self, class: usize) -> f64 {
-        self.corrector.efficiency(class)
+        self.calibrated.efficiency(class)
     }
 
     /// Pairs of classes that the classifier cannot tell apart.
@@ -149,7 +149,7 @@ impl Quantifier {
 
     /// The prior under which the calibrated posteriors hold.
     pub(super) fn prior(&self) -> &Array1<f64> {
-        &self.corrector.prior
+        &self.calibrated.prior
     }
 
     /// Rows of scores, calibrated.
@@ -169,11 +169,11 @@ impl Quantifier {
 
     pub(super) fn window<'a>(&self, scores: &Array2<f64>, weights: &'a Array1<f64>) -> CalibratedWindow<'a> {
         let rows = self.calibrate(scores);
-        CalibratedWindow { bins: self.corrector.bins.of(scores, &rows), rows, weights }
+        CalibratedWindow { bins: self.calibrated.bins.of(scores, &rows), rows, weights }
     }
 
     /// The events of a window in each of the fit test's bins.
     pub(super) fn histogram(&self, window: &CalibratedWindow) -> Array1<f64> {
-        self.corrector.bins.histogram(&window.bins, window.weights)
+        self.calibrated.bins.histogram(&window.bins, window.weights)
     }
 }

@@ -9,7 +9,7 @@ use crate::model::settings::Method;
 use crate::numeric::Unsolved;
 use crate::numeric::kernels::gram;
 use crate::numeric::simplex::project;
-use crate::quantify::correction::corrector::Correction;
+use crate::quantify::correction::prior_shift::Correction;
 use crate::quantify::methods::gls::{Statistic, noise_weights};
 use crate::quantify::methods::interval::IntervalEstimate;
 use crate::quantify::methods::sld::Likelihood;

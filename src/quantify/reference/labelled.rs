@@ -140,14 +140,23 @@ impl LabelledRows {
         if self.classes() != 2 {
             return self;
         }
-        let mut bins: BTreeMap<(usize, usize), [f64; 3]> = BTreeMap::new();
+        let mut bins: BTreeMap<(usize, usize), BinSums> = BTreeMap::new();
         for ((row, &label), &weight) in self.scores.columns().into_iter().zip(&self.labels).zip(&self.weights) {
             let sums = bins.entry((label, rank(row[0], row[1]))).or_default();
-            *sums = [sums[0] + weight * row[0], sums[1] + weight * row[1], sums[2] + weight];
+            sums.scores[0] += weight * row[0];
+            sums.scores[1] += weight * row[1];
+            sums.weight += weight;
         }
-        let (labels, sums): (Vec<usize>, Vec<[f64; 3]>) =
+        let (labels, sums): (Vec<usize>, Vec<BinSums>) =
             bins.into_iter().map(|((label, _), sums)| (label, sums)).unzip();
-        let scores = Array2::from_shape_fn((2, sums.len()), |(class, row)| sums[row][class] / sums[row][2]);
-        Self { scores, labels, weights: sums.iter().map(|sums| sums[2]).collect() }
+        let scores = Array2::from_shape_fn((2, sums.len()), |(class, row)| sums[row].scores[class] / sums[row].weight);
+        Self { scores, labels, weights: sums.iter().map(|sums| sums.weight).collect() }
     }
+}
+
+/// The weighted sums of a two-class bin's scores, and its weight.
+#[derive(Default)]
+struct BinSums {
+    scores: [f64; 2],
+    weight: f64,
 }

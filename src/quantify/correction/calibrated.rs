@@ -1,0 +1,110 @@
+//! The calibrated rows of the reference and of a window, which a correction compares.
+
+use ndarray::{Array1, Array2};
+
+use super::bins::Bins;
+use crate::numeric::kernels::{gram, weigh};
+use crate::quantify::reference::labelled::LabelledRows;
+use crate::quantify::reference::weights::{EXACT, kish};
+
+/// The calibrated model of a class counts for this many of its labelled rows.
+const MODEL_ROWS: f64 = 200.0;
+
+/// Calibrated rows of a window.
+#[derive(Clone, Debug)]
+pub struct CalibratedWindow<'a> {
+    pub rows: Array2<f64>,
+    pub weights: &'a Array1<f64>,
+    /// The fit test's bin of each row.
+    pub bins: Vec<usize>,
+}
+
+/// The reference's rows after calibration, with the sums that every window's correction needs.
+#[derive(Clone, Debug)]
+pub struct CalibratedReference {
+    /// Weights sum to `size`.
+    pub(super) rows: LabelledRows,
+    /// Each row's share of its class.
+    pub(super) within: Array1<f64>,
+    pub(super) row_bins: Vec<usize>,
+    pub bins: Bins,
+    /// Line `c` is the histogram of class `c`'s labelled rows.
+    pub histograms: Array2<f64>,
+    /// The mean posterior. Dividing by it, not by the label shares, gives likelihood ratios even where
+    /// the calibration's biases were shrunk.
+    pub prior: Array1<f64>,
+    /// Effective rows: in all, behind `prior`, and in each class.
+    pub(super) size: f64,
+    pub(super) prior_size: f64,
+    pub counts: Array1<f64>,
+    /// How far each class's distribution is its labelled rows.
+    pub(super) labelled: Array1<f64>,
+    /// Σ weight · xxᵀ over the rows.
+    pub(super) second: Array2<f64>,
+}
+
+impl CalibratedReference {
+    /// `counts` are the effective rows of each class. Where the scores are not `trusted` as posteriors,
+    /// only labelled rows describe a class.
+    pub fn new(
+        raw: LabelledRows,
+        counts: Array1<f64>,
+        calibrate: impl Fn(&Array2<f64>) -> Array2<f64>,
+        trusted: bool,
+    ) -> Self {
+        let size = kish(raw.weights.iter().copied());
+        let posteriors = calibrate(&raw.scores);
+        let weights = &raw.weights * (size / raw.weights.sum());
+        let prior = weigh(&posteriors, &weights) / size;
+        let prior_size = rows_behind_mean(&posteriors, &weights, &prior, size);
+        drop(posteriors);
+
+        let raw = LabelledRows { weights, ..raw }.binned();
+        let rows =
+            LabelledRows { scores: calibrate(&raw.scores), labels: raw.labels.clone(), weights: raw.weights.clone() };
+        let bins = Bins::fit(&raw, &rows.scores);
+        let row_bins = bins.of(&raw.scores, &rows.scores);
+        let within = rows.within();
+        let mut histograms = Array2::zeros((rows.classes(), bins.count()));
+        for row in 0..rows.rows() {
+            histograms[[rows.labels[row], row_bins[row]]] += within[row];
+        }
+
+        let labelled = if trusted { &counts / (&counts + MODEL_ROWS) } else { Array1::ones(counts.len()) };
+        let second = gram(&rows.scores, &rows.weights);
+        Self { rows, within, row_bins, bins, histograms, prior, size, prior_size, counts, labelled, second }
+    }
+
+    /// With no reference, the window's own posteriors must describe the classes.
+    pub fn without_rows(prior: Array1<f64>) -> Self {
+        let classes = prior.len();
+        Self {
+            rows: LabelledRows { scores: Array2::zeros((classes, 0)), labels: Vec::new(), weights: Array1::zeros(0) },
+            within: Array1::zeros(0),
+            row_bins: Vec::new(),
+            bins: Bins::default(),
+            histograms: Array2::ones((classes, 1)),
+            prior,
+            size: 0.0,
+            prior_size: EXACT,
+            counts: Array1::from_elem(classes, EXACT),
+            labelled: Array1::zeros(classes),
+            second: Array2::zeros((classes, classes)),
+        }
+    }
+
+    /// The variance of a class's posterior, over that of its label.
+    pub fn efficiency(&self, class: usize) -> f64 {
+        let share = self.prior[class];
+        ((self.second[[class, class]] / self.size - share * share) / (share * (1.0 - share))).clamp(1e-3, 1.0)
+    }
+}
+
+/// Kish's size, counted on the rows whose posteriors depart from `prior`: they make the error of that mean.
+fn rows_behind_mean(posteriors: &Array2<f64>, weights: &Array1<f64>, prior: &Array1<f64>, size: f64) -> f64 {
+    let mut spread = Array1::from_elem(weights.len(), 1e-12);
+    for (line, &mean) in posteriors.rows().into_iter().zip(prior) {
+        spread += &(&line - mean).pow2();
+    }
+    size * weights.dot(&spread) / weights.pow2().dot(&spread)
+}
