@@ -10,6 +10,8 @@ const FLAGS = new Map([
   ["few_labels", ["Few labelled examples",
     "The reference has few rows of some class, so the correction is rough. More labelled rows would help."]],
   ["partial", ["Partial window", "The input starts or ends inside this window, so it covers less time than usual."]],
+  ["incomplete", ["Events missing",
+    "Some of this window's events could not be counted: they came too late, were deleted, or could not be read."]],
   ["sampled", ["Sampled", "Every event was counted, but part of the estimate used a sample of them to save memory."]],
   ["unknown_version", ["Unknown model version",
     "Some events come from a model version that has no reference of its own, so their correction may be off."]],
@@ -22,4 +24,8 @@ const FLAGS = new Map([
     "No mix of the classes explains these scores. The model or its inputs may have changed; trust the figure less."]],
   ["biased_audit", ["Audit not random",
     "The events that were given audit labels do not look like a random sample of the stream."]],
+  ["biased_reference", ["Reference not random",
+    "The labelled examples seem to have been picked by their scores. Without weights for them, the figure is off."]],
+  ["misread", ["Scores look misread",
+    "No mix of the classes gives scores like these. Check that the right fields are read, in the right order."]],
 ]);
