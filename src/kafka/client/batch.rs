@@ -15,6 +15,7 @@ use rdkafka::error::{KafkaError, KafkaResult, RDKafkaErrorCode};
 use rdkafka::types::RDKafkaRespErr;
 use rdkafka::{Offset, TopicPartitionList};
 
+use super::connection::TIMEOUT;
 use crate::formats::wire::Envelope;
 use crate::model::time::Millis;
 
@@ -71,7 +72,8 @@ impl<C: ConsumerContext> BatchConsumer<C> {
         &self.consumer
     }
 
-    /// Starts reading these partitions of a topic, each at its offset, in place of any others.
+    /// Starts reading these partitions of a topic, each at its offset. None of them may be assigned already:
+    /// stopping a partition undoes its forwarding.
     pub fn assign(&self, topic: &str, starts: impl IntoIterator<Item = (i32, Offset)>) -> KafkaResult<()> {
         let name = CString::new(topic)?;
         let client = self.consumer.client().native_ptr();
@@ -90,6 +92,11 @@ impl<C: ConsumerContext> BatchConsumer<C> {
             }
         }
         self.consumer.assign(&list)
+    }
+
+    /// Moves a partition that has delivered something to another offset. What was fetched of it is dropped.
+    pub fn seek(&self, topic: &str, partition: i32, offset: i64) -> KafkaResult<()> {
+        self.consumer.seek(topic, partition, Offset::Offset(offset), TIMEOUT)
     }
 
     /// Waits until there are `most` deliveries or the time is up, and hands each over. Returns how many.

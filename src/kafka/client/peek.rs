@@ -42,13 +42,21 @@ pub fn peek(
     let mut look = Look { cluster, topic, consumer, part, deadline: Instant::now() + PATIENCE };
 
     let mut depth = part as i64;
-    while !searches.is_empty() && Instant::now() < look.deadline {
-        for search in &mut searches {
-            search.step_back(depth);
-        }
+    for search in &mut searches {
+        search.step_back(depth);
+    }
+    look.consumer.assign(topic, searches.iter().map(|search| (search.partition, Offset::Offset(search.next))))?;
+    while !searches.is_empty() {
         look.read(&mut searches, &mut each)?;
+        if Instant::now() >= look.deadline {
+            break;
+        }
         searches.retain(|search| search.found < part / 2 && search.stretch.start > search.start);
         depth = depth.saturating_mul(2);
+        for search in &mut searches {
+            search.step_back(depth);
+            look.consumer.seek(topic, search.partition, search.next)?;
+        }
     }
     Ok(())
 }
@@ -91,12 +99,8 @@ impl Look<'_> {
         searches: &mut [Search],
         each: &mut impl FnMut(&Record) -> anyhow::Result<()>,
     ) -> anyhow::Result<()> {
-        let mut must_assign = true;
         while searches.iter().any(|search| search.wants_more(self.part)) && Instant::now() < self.deadline {
-            if std::mem::take(&mut must_assign) {
-                let open = searches.iter().filter(|search| search.wants_more(self.part));
-                self.consumer.assign(self.topic, open.map(|search| (search.partition, Offset::Offset(search.next))))?;
-            }
+            let mut skips = Vec::new();
             self.consumer.consumer().poll(Duration::ZERO);
             self.consumer.drain(256, WAIT, |delivery| {
                 let search = searches.iter_mut().find(|search| search.partition == delivery.partition());
@@ -111,13 +115,17 @@ impl Look<'_> {
                     }
                     Delivery::End { next, .. } => next,
                     Delivery::Unreadable(batch) => {
-                        must_assign = true;
-                        end_of_batch(self.cluster, self.topic, batch.partition, batch.offset)?
+                        let end = end_of_batch(self.cluster, self.topic, batch.partition, batch.offset)?;
+                        skips.push((batch.partition, end.max(search.next)));
+                        end
                     }
                 };
                 search.next = search.next.max(next);
                 anyhow::Ok(())
             })?;
+            for (partition, next) in skips {
+                self.consumer.seek(self.topic, partition, next)?;
+            }
         }
         Ok(())
     }

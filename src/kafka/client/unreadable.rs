@@ -17,9 +17,8 @@ const WAIT: Duration = Duration::from_millis(10);
 
 /// The offset after the batch that could not be read at `first`. It is `first` if a fetch of that batch alone works.
 pub fn end_of_batch(cluster: &Cluster, topic: &str, partition: i32, first: i64) -> anyhow::Result<i64> {
-    let mut probe = Probe::new(cluster, topic, partition)?;
-    let mut is_inside = |offset: i64| anyhow::Ok(probe.unreadable_at(offset)? == Some(first));
-    if !is_inside(first)? {
+    let mut probe = Probe::new(cluster, topic, partition, first)?;
+    if probe.next_unreadable()? != Some(first) {
         return Ok(first);
     }
     let Some(&end) = cluster.offsets(topic, Edge::End)?.get(partition as usize) else {
@@ -31,7 +30,8 @@ pub fn end_of_batch(cluster: &Cluster, topic: &str, partition: i32, first: i64) 
     let mut stride = 1;
     while inside + 1 < beyond {
         let offset = inside + stride.min((beyond - inside) / 2);
-        if is_inside(offset)? {
+        probe.consumer.seek(topic, partition, offset)?;
+        if probe.next_unreadable()? == Some(first) {
             inside = offset;
             stride *= 2;
         } else {
@@ -49,19 +49,19 @@ struct Probe<'a> {
 }
 
 impl<'a> Probe<'a> {
-    fn new(cluster: &Cluster, topic: &'a str, partition: i32) -> anyhow::Result<Self> {
+    fn new(cluster: &Cluster, topic: &'a str, partition: i32, offset: i64) -> anyhow::Result<Self> {
         let mut config = cluster.connection.consumer(&cluster.connection.names.reader());
         // An open transaction would leave a fetch without an answer.
         config.set("isolation.level", "read_uncommitted");
         config.set("max.partition.fetch.bytes", "1").set("queued.min.messages", "1");
         config.set("fetch.wait.max.ms", "10").set("fetch.error.backoff.ms", "100");
         let consumer = BatchConsumer::new(config.create_with_context(Complaints::default())?);
+        consumer.assign(topic, [(partition, Offset::Offset(offset))])?;
         Ok(Self { consumer: TimedClose::new(consumer), topic, partition })
     }
 
-    /// Where the first batch of a fetch from `offset` begins, if it cannot be read.
-    fn unreadable_at(&mut self, offset: i64) -> anyhow::Result<Option<i64>> {
-        self.consumer.assign(self.topic, [(self.partition, Offset::Offset(offset))])?;
+    /// Where the next batch begins, if it cannot be read.
+    fn next_unreadable(&mut self) -> anyhow::Result<Option<i64>> {
         let began = Instant::now();
         while began.elapsed() < TIMEOUT {
             let mut unreadable = None;
