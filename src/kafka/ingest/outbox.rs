@@ -7,7 +7,7 @@ use crate::engine::ingest::{Ends, IngestStage};
 use crate::kafka::client::deadline::TimedClose;
 use crate::kafka::client::transaction::{Offsets, Outgoing, Transactor};
 use crate::kafka::now;
-use crate::kafka::session::handover;
+use crate::kafka::session::handover::HandoverGuard;
 
 /// A message of summaries, counted as they are in memory. They are smaller on the wire.
 const MESSAGE_BYTES: usize = 768 << 10;
@@ -15,7 +15,7 @@ const MESSAGE_BYTES: usize = 768 << 10;
 pub struct Outbox<'a> {
     route: &'a Route<'a>,
     /// It comes before the transactor, so that the estimate stage does not wait for that to close.
-    handover: handover::Writer<'a>,
+    handover: HandoverGuard<'a>,
     transactor: TimedClose<Transactor>,
     pub unread: &'a mut Unread,
 }

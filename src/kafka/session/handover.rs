@@ -11,9 +11,9 @@ pub struct Handover {
 }
 
 impl Handover {
-    pub(in crate::kafka) fn writer(&self) -> Writer<'_> {
+    pub(in crate::kafka) fn writer(&self) -> HandoverGuard<'_> {
         self.writers.fetch_add(1, Ordering::SeqCst);
-        Writer(self)
+        HandoverGuard(self)
     }
 
     /// Whether ingest has ended, and wrote nothing from `position` on.
@@ -23,15 +23,15 @@ impl Handover {
 }
 
 /// An ingest stage holds one for as long as it may write.
-pub struct Writer<'a>(&'a Handover);
+pub struct HandoverGuard<'a>(&'a Handover);
 
-impl Writer<'_> {
+impl HandoverGuard<'_> {
     pub fn wrote(&self, next: i64) {
         self.0.written.fetch_max(next, Ordering::SeqCst);
     }
 }
 
-impl Drop for Writer<'_> {
+impl Drop for HandoverGuard<'_> {
     fn drop(&mut self) {
         self.0.writers.fetch_sub(1, Ordering::SeqCst);
     }
