@@ -8,6 +8,7 @@ from typing import Any
 
 from confluent_kafka import (
     OFFSET_BEGINNING,
+    OFFSET_END,
     Consumer,
     ConsumerGroupState,
     KafkaError,
@@ -63,6 +64,17 @@ class Kafka:
     def grow(self, topic: str, partitions: int) -> None:
         self.admin.create_partitions([NewPartitions(topic, partitions)])[topic].result()
         self._await_partitions(topic, partitions)
+
+    def delete(self, topic: str) -> None:
+        self.admin.delete_topics([topic])[topic].result()
+        until(lambda: topic not in self.topics(), f"{topic} to be gone")
+        # A producer keeps the old topic's partitions and sequence numbers.
+        self._producer = self.producer()
+
+    def truncate(self, topic: str) -> None:
+        """Deletes every record of partition 0, as retention does in time."""
+        (deletion,) = self.admin.delete_records([TopicPartition(topic, 0, OFFSET_END)]).values()
+        deletion.result()
 
     def _await_partitions(self, topic: str, count: int) -> None:
         def led() -> bool:

@@ -1,5 +1,6 @@
 """The binary under test: one-off commands, and a running daemon seen through its HTTP port and its log."""
 
+import http.client
 import json
 import os
 import re
@@ -19,7 +20,11 @@ _HTTP = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
 
 def priorwatch(
-    *arguments: str | Path, status: int | None = 0, stdin: str = "", env: Mapping[str, str] | None = None
+    *arguments: str | Path,
+    status: int | None = 0,
+    stdin: str = "",
+    env: Mapping[str, str] | None = None,
+    patience: float = PATIENCE,
 ) -> subprocess.CompletedProcess[str]:
     """Runs a command to its end and checks its exit status, unless that is None."""
     done = subprocess.run(
@@ -28,15 +33,16 @@ def priorwatch(
         env={**os.environ, **(env or {})},
         capture_output=True,
         text=True,
-        timeout=PATIENCE,
+        timeout=patience,
         check=False,
     )
     assert status in (None, done.returncode), f"exit status {done.returncode}\n{done.stdout[-3000:]}\n{done.stderr}"
     return done
 
 
-def replay(*arguments: str | Path) -> list[dict[str, Any]]:
-    return [json.loads(line) for line in priorwatch("replay", *arguments, "--format", "jsonl").stdout.splitlines()]
+def replay(*arguments: str | Path, patience: float = PATIENCE) -> list[dict[str, Any]]:
+    done = priorwatch("replay", *arguments, "--format", "jsonl", patience=patience)
+    return [json.loads(line) for line in done.stdout.splitlines()]
 
 
 class Sample(NamedTuple):
@@ -68,7 +74,7 @@ class Daemon:
                 return response.status, response.read().decode()
         except urllib.error.HTTPError as error:
             return error.code, error.read().decode()
-        except OSError:
+        except (OSError, http.client.HTTPException):
             assert self.process.poll() is None, f"the daemon exited with {self.process.returncode}"
             return 0, ""
 
@@ -95,6 +101,12 @@ class Daemon:
             lambda: self.metric(name, **labels) == value,
             lambda: f"{name} {labels} to be {value}, not {self.samples(name, **labels)}",
         )
+
+    def peak_memory(self) -> int:
+        """In bytes."""
+        peak = re.search(r"VmHWM:\s+(\d+) kB", Path(f"/proc/{self.process.pid}/status").read_text())
+        assert peak
+        return int(peak[1]) * 1024
 
     def exit_status(self) -> int:
         return self.process.wait(PATIENCE)

@@ -1,8 +1,5 @@
 """Each record counts once, whatever happens to offsets, transactions, partitions and instances."""
 
-import re
-from pathlib import Path
-
 import pytest
 from confluent_kafka import KafkaException, TopicPartition
 
@@ -67,7 +64,7 @@ def test_records_deleted_unread_are_reported(deployment):
 
     second = deployment.start()
     deployment.await_windows(deployment.replay(EARLY + LATE))
-    assert second.metric("records_skipped_total") == len(MIDDLE)
+    second.await_metric("records_skipped_total", len(MIDDLE))
 
 
 def test_partitions_added_while_running(deployment):
@@ -160,5 +157,4 @@ def test_a_long_backlog_leaves_memory_bounded(deployment):
         )
     daemon = deployment.start()
     deployment.await_events(count)
-    peak = re.search(r"VmHWM:\s+(\d+) kB", Path(f"/proc/{daemon.process.pid}/status").read_text())
-    assert int(peak[1]) * 1024 < 100e6
+    assert daemon.peak_memory() < 100e6
