@@ -26,7 +26,7 @@ class Deployment:
         self.config: Json = {"kafka": {"brokers": kafka.brokers, "prefix": self.prefix}, "monitors": {}}
         self.daemons: list[Daemon] = []
         self._tails: dict[str, Tail] = {}
-        self._parsed: dict[str, list[Json]] = {}
+        self._parsed: dict[str, dict[str, list[Json]]] = {}
 
     def topic(self, name: str) -> str:
         """The name of an input topic. It is outside the prefix, as a user's would be."""
@@ -73,9 +73,12 @@ class Deployment:
         return self.tail("rejected").read()
 
     def _json(self, name: str, monitor: str) -> list[Json]:
-        parsed = self._parsed.setdefault(name, [])
-        parsed += [json.loads(record.value) for record in self.tail(name).read()[len(parsed) :]]
-        return [record for record in parsed if record["monitor"] == monitor]
+        by_monitor = self._parsed.setdefault(name, {})
+        known = sum(map(len, by_monitor.values()))
+        for record in self.tail(name).read()[known:]:
+            parsed = json.loads(record.value)
+            by_monitor.setdefault(parsed["monitor"], []).append(parsed)
+        return list(by_monitor.get(monitor, []))
 
     def windows(self, monitor: str = "m") -> Windows:
         alive = [daemon for daemon in self.daemons if daemon.process.poll() is None]

@@ -2,7 +2,22 @@
 
 import faults
 
-PLAN = ["crash", "pause", "scale", "scale", "crash", "pause", "partition", "broker_restart", "crash", "scale", "scale"]
+PLAN = [
+    "crash",
+    "pause",
+    "scale",
+    "recreate",
+    "scale",
+    "crash",
+    "reference_away",
+    "pause",
+    "partition",
+    "broker_restart",
+    "recreate_audits",
+    "crash",
+    "scale",
+    "restart",
+]
 
 
 def test_faults_change_no_result(tmp_path):
@@ -10,4 +25,5 @@ def test_faults_change_no_result(tmp_path):
     print(outcome.compared, outcome.takeovers)
     assert outcome.differences == []
     assert outcome.compared["windows"] > 100
-    assert outcome.compared["shift records"] > 0
+    for part in ("revisions", "shift records", "planted shifts", "late events", "early events", "audit labels"):
+        assert outcome.compared[part] > 0

@@ -29,6 +29,17 @@ def repeated(records: Iterable[Json]) -> list[tuple[str, Key, int, int]]:
     return [identity for identity, count in counts.items() if count > 1]
 
 
+def shrunk(records: Iterable[Json]) -> list[tuple[Key, int]]:
+    """The keys and revisions, of one monitor and generation, that have fewer events than the record before."""
+    events: dict[Key, int] = {}
+    found = []
+    for record in records:
+        if record["events"] < events.get(key(record), 0):
+            found.append((key(record), record["revision"]))
+        events[key(record)] = record["events"]
+    return found
+
+
 def counts(windows: Windows) -> dict[Key, int]:
     return {name: record["events"] for name, record in windows.items()}
 
