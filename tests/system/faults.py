@@ -42,6 +42,8 @@ HASTY = {
     "transaction.timeout.ms": "4000",
     "topic.metadata.refresh.interval.ms": "2000",
 }
+# The detectors may wait this long, in event time, for the feeder's late events.
+DETECTOR_WAIT = 10 * MINUTE
 # How long the whole cluster stays away. It is longer than any time-out of a call to Kafka.
 OUTAGE = 35
 
@@ -102,6 +104,7 @@ class Trial:
         self.thaws: dict[Daemon, threading.Timer] = {}
         self.growing = True
         self.run_length = 0
+        self.without_reference: list[range] = []
 
     def inject(self, kind: str, hurried: bool) -> None:
         """Half of the faults strike while the last is still being recovered from, and more when time is short."""
@@ -140,7 +143,9 @@ class Trial:
 
     def reference_away(self) -> None:
         """The file of the version that is serving is missing over a restart of every instance, and comes back."""
-        version = self.feeder.version(self.feeder.time)
+        self.await_progress()
+        began = self.feeder.time
+        version = self.feeder.version(began)
         count = len(self.instances)
         while self.instances:
             self._remove().kill()
@@ -148,6 +153,13 @@ class Trial:
         self.instances = [self.deployment.start() for _ in range(count)]
         self.await_progress()
         write_reference(self.references, version)
+
+        def is_in_force() -> bool:
+            samples = [s for each in self.instances for s in each.samples("unknown_versions", monitor="unruly")]
+            return [sample.value for sample in samples] == [0]
+
+        until(is_in_force, "the reference to be in force")
+        self.without_reference.append(range(began - DETECTOR_WAIT, self.feeder.time))
 
     def recreate(self) -> None:
         self._recreate(self.feeder.unruly, "ingest")
@@ -309,9 +321,9 @@ class Trial:
         with self.feeder.lock:
             self.feeder.calm = True
             last = self.feeder.time // MINUTE * MINUTE
-        self.await_progress(last + 20 * MINUTE)
+        self.await_progress(last + 2 * DETECTOR_WAIT)
         self.feeder.close()
-        verdict = Verdict(self.deployment, self.feeder, last)
+        verdict = Verdict(self.deployment, self.feeder, last, self.without_reference)
         verdict.reach()
         self.outcome.compared = verdict.compared
         self.outcome.differences = verdict.differences

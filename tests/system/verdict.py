@@ -23,10 +23,12 @@ DETECTION = 2 * MINUTE
 class Verdict:
     """Compares all that ended by the instant `last`."""
 
-    def __init__(self, deployment: Deployment, feeder: Feeder, last: int) -> None:
+    def __init__(self, deployment: Deployment, feeder: Feeder, last: int, without_reference: Sequence[range]) -> None:
         self._deployment = deployment
         self._feeder = feeder
         self._last = last
+        # The stretches of event time in which the detectors of `unruly` had no reference to read the scores by.
+        self._without_reference = without_reference
         self.compared: Counter[str] = Counter()
         self.differences: list[str] = []
 
@@ -98,9 +100,12 @@ class Verdict:
             and (shift.get("class"), shift.get("direction")) in {("late", "up"), ("on_time", "down")}
         ]
         for end in range(EPOCH + PERIOD, self._last - DETECTION, PERIOD):
-            start = instant(end - PERIOD + SHIFT_BEGINS)
+            begins = end - PERIOD + SHIFT_BEGINS
+            start = instant(begins)
             if any(rise["detected"] <= instant(end + DETECTION) and rise.get("ended", "9") > start for rise in rises):
                 self.compared["planted shifts"] += 1
+            elif monitor == "unruly" and any(gap.start < end and begins < gap.stop for gap in self._without_reference):
+                self.compared["planted shifts missed while a reference was away"] += 1
             else:
                 self.differences.append(f"{monitor}: the shift of {start} did not fire")
 
