@@ -47,6 +47,10 @@ const DECISION_HINTS: [&str; 14] = [
     "categor",
     "sentiment",
 ];
+/// So many of those are never said of a true class. The rest are said of both.
+const PREDICTION_HINTS: usize = 10;
+/// Parts of the names of what a person decided.
+const HUMAN_HINTS: [&str; 6] = ["human", "gold", "expert", "review", "annotat", "manual"];
 /// Of each kind of field, at most this many are tried.
 const MOST: usize = 24;
 
@@ -214,6 +218,12 @@ impl<'a> Fields<'a> {
         found
     }
 
+    /// A field that could hold the true class, other than the one that is taken for it.
+    pub fn other_truth(&self) -> Option<Path> {
+        let of_classes = self.free().filter(|finding| could_be_truth(finding, self.classes));
+        of_classes.map(Finding::path).find(|path| !is_named_as_prediction(path))
+    }
+
     /// Every list that could name the classes of a list of scores.
     pub fn lists_of_names(&self) -> Vec<Path> {
         let lists_classes = |list: &&Finding| {
@@ -241,6 +251,13 @@ fn is_ruled_out(path: &str) -> bool {
 pub fn is_hinted(name: &str) -> bool {
     let name = name.to_lowercase();
     !is_ruled_out(&name) && (name.starts_with("p_") || SCORE_HINTS.iter().any(|hint| name.contains(hint)))
+}
+
+/// Whether a field's name says that its class is the classifier's, and not the true one.
+pub fn is_named_as_prediction(path: &Path) -> bool {
+    let name = path.to_string().to_lowercase();
+    let has_any = |hints: &[&str]| hints.iter().any(|hint| name.contains(hint));
+    has_any(&DECISION_HINTS[..PREDICTION_HINTS]) && !has_any(&HUMAN_HINTS)
 }
 
 /// Whether values are classes, but for a few verdicts such as "unsure".

@@ -4,10 +4,10 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 
-use super::candidates::{Candidate, Fields, Standing};
+use super::candidates::{Candidate, Fields, Standing, is_named_as_prediction};
 use super::describe::scores_place;
 use super::doubts::{Doubt, Examiner, INFORMED, Yardstick};
-use super::labels::area_under_curve;
+use super::labels::{are_the_decisions, area_under_curve};
 use super::records::{Extent, Records};
 use super::trial::{Trial, holds_verdicts};
 use crate::model::classes::Classes;
@@ -261,6 +261,42 @@ impl Question<'_> {
     }
 
     fn choose(&self, tried: &[Tried], examiner: &Examiner) -> Result<Reading, Refusal> {
+        let outcome = self.likeliest(tried, examiner);
+        match self.doubt_of_roles(tried, &outcome, examiner.fields) {
+            Some(doubt) => Err(Refusal::Doubt(doubt)),
+            None => outcome,
+        }
+    }
+
+    /// Beside scores, `label` is as often the classifier's decision as the truth. With the truth in a second field,
+    /// the two agree just as well when they are swapped, so only a name or a setting can tell them apart.
+    fn doubt_of_roles(&self, tried: &[Tried], outcome: &Result<Reading, Refusal>, fields: &Fields) -> Option<Doubt> {
+        let layout = &self.monitor.layout;
+        if !self.labelled || layout.label.is_some() || layout.answer.decision.is_some() || self.monitor.is_multilabel()
+        {
+            return None;
+        }
+        let with_scores = tried.iter().filter(|each| each.trial.works() && !each.is_verdict()).collect_vec();
+        let other = match outcome {
+            Ok(reading) => reading.trial.monitor.layout.answer.decision.clone(),
+            Err(Refusal::Doubt(Doubt { cure: None, .. })) if with_scores.iter().any(|each| each.trial.is_lone()) => {
+                fields.other_truth()
+            }
+            Err(_) => None,
+        }?;
+        let mut deciding = with_scores.iter().filter(|each| are_the_decisions(&each.trial.rows, false));
+        if let Some(doubt) = deciding.find_map(|each| each.doubt.clone()) {
+            return Some(doubt);
+        }
+        let why = format!(
+            "`label` may be the classifier's decision, and `{other}` the true class, or the other way round; set `label` \
+             to the path of the true class"
+        );
+        let is_open = !with_scores.is_empty() && !is_named_as_prediction(&other);
+        is_open.then_some(Doubt { why, cure: None, is_overruled: false })
+    }
+
+    fn likeliest(&self, tried: &[Tried], examiner: &Examiner) -> Result<Reading, Refusal> {
         let sound = tried.iter().filter(|each| each.is_sound());
         let (verdicts, scores): (Vec<_>, Vec<_>) = sound.partition(|each| each.is_verdict());
         let is_blocked = |each: &&Tried| {
