@@ -8,6 +8,7 @@ use super::candidates::{Fields, could_be_truth};
 use super::describe::scores_place;
 use super::labels::{are_the_decisions, area_under_curve, close_calls, order_by_decisions, order_by_truth};
 use super::records::{Extent, Records};
+use super::selection::has_step_at_a_threshold;
 use super::trial::{Trial, cut, holds_verdicts, observe};
 use crate::model::classes::Classes;
 use crate::model::mistake::Mistake;
@@ -232,9 +233,18 @@ impl Examiner<'_> {
             .and_then(|(events, misreading_test)| misreading_test.better_order(&observe(&events), &guesses));
         let knowledge = &trial.monitor.knowledge;
         let is_set = if trial.is_lone() { knowledge.positive.is_some() } else { knowledge.classes.is_some() };
-        Ok(better.map(|(order, misfit)| {
-            self.reordered(trial, &order, "the reference").overruled_if(is_set && misfit.is_beyond_chance())
-        }))
+        let Some((order, misfit)) = better else { return Ok(None) };
+        // A reference with too many high scores can fit the mirror image of events that are read right.
+        if self.yardstick.is_some_and(|yardstick| has_step_at_a_threshold(&yardstick.rows)) {
+            let why = format!(
+                "the scores at {} fit the reference only in another order, but the reference seems to have been drawn by \
+                 score, which can do that; give its rows a `weight`, or else state the order with `{}`",
+                scores_place(&trial.monitor.layout.answer),
+                if trial.is_lone() { "positive" } else { "classes" }
+            );
+            return Ok(Some(Doubt::new(why).overruled_if(is_set)));
+        }
+        Ok(Some(self.reordered(trial, &order, "the reference").overruled_if(is_set && misfit.is_beyond_chance())))
     }
 
     /// A field that names the predicted class shows which score is whose.

@@ -12,6 +12,7 @@ mod doubts;
 mod file;
 mod labels;
 mod records;
+mod selection;
 mod stats;
 mod topic;
 mod trial;
