@@ -11,6 +11,7 @@ mod files;
 mod lateness;
 mod methods;
 mod order;
+mod reading;
 mod recorder;
 mod simulation;
 mod soundness;
