@@ -353,7 +353,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--faults", type=int, default=300)
     parser.add_argument("--seed", type=int, default=1)
-    parser.add_argument("--minutes", type=float, default=24, help="faults overlap more, to be over in this time")
+    parser.add_argument("--minutes", type=float, default=22, help="faults overlap more, to be over in this time")
     arguments = parser.parse_args()
     logging.getLogger("librdkafka").disabled = True
 
