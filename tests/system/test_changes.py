@@ -55,7 +55,12 @@ def test_a_rolling_restart_with_a_new_reference_and_window_carries_on(deployment
     expected = from_minute(5, deployment.replay(EVENTS))
     until(lambda: counts(from_minute(5, deployment.windows())) == counts(expected), "the later windows")
     assert_same(from_minute(5, deployment.windows()), expected, ["estimates", "prevalence", "reference"])
-    assert before.items() <= deployment.windows().items()
+
+    # The last window was published on a quiet topic. It is revised for its trend, once the detectors have read it.
+    after = deployment.windows()
+    last = max(before)
+    assert after[last]["events"] == before.pop(last)["events"]
+    assert before.items() <= after.items()
 
 
 @pytest.fixture(scope="module")
