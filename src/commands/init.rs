@@ -62,11 +62,11 @@ pub fn init(brokers: &str, registry: Option<&str>, settings: Map<String, Value>)
 
     let names = loaded.classes.names();
     let mut comments = Map::new();
-    if proposal.reading.is_by_position
+    if proposal.reading.trial.is_by_position
         && !draft.settings.contains_key("classes")
         && !draft.settings.contains_key("positive")
     {
-        let is_alike = loaded.files.iter().all(|(_, rows)| rows.reading.is_by_position);
+        let is_alike = loaded.files.iter().all(|(_, rows)| rows.reading.trial.is_by_position);
         if !loaded.are_classes_ordered && !is_alike && !proposal.reading.trial.monitor.layout.answer.is_verdict() {
             bail!(mistake!(
                 "the events' scores have no names, and the reference does not show their order; give it with --classes, \

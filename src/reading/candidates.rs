@@ -94,11 +94,9 @@ impl<'a> Fields<'a> {
     /// Those that are free, and not past the first item of a list, which stands for all.
     fn free(&self) -> impl Iterator<Item = &'a Finding> {
         self.survey.findings().iter().filter(|finding| {
-            let is_repeat = finding
-                .steps
-                .iter()
-                .tuple_windows()
-                .any(|(list, item)| matches!(item, Step::Item(1..)) && *list != Step::Field("outputs".into()));
+            let in_outputs = |position: usize| finding.steps[..position].last() == Some(&Step::Field("outputs".into()));
+            let mut later_items = finding.steps.iter().positions(|step| matches!(step, Step::Item(1..)));
+            let is_repeat = later_items.any(|position| !in_outputs(position));
             !is_repeat && !self.taken.iter().any(|taken| finding.steps.starts_with(taken))
         })
     }
@@ -124,7 +122,11 @@ impl<'a> Fields<'a> {
         for pattern in &patterns {
             let text = pattern.to_string();
             let is_likely = text == CLASS || is_hinted(&text) || text.eq_ignore_ascii_case("p{class}");
-            let standing = if is_likely { Standing::NamedByClass } else { Standing::Unhinted };
+            let standing = match is_likely {
+                true => Standing::NamedByClass,
+                false if self.names_every_class(pattern) => Standing::Hinted(SCORE_HINTS.len()),
+                false => Standing::Unhinted,
+            };
             let answer = ScoreFields { columns: Some(pattern.clone()), ..ScoreFields::default() };
             candidates.push(Candidate { answer, standing });
         }
@@ -146,6 +148,28 @@ impl<'a> Fields<'a> {
             by_path.into_iter().partition(|each| each.standing < Standing::Unhinted);
         candidates.extend(hinted.into_iter().take(MOST).chain(unhinted.into_iter().take(MOST)));
         candidates
+    }
+
+    /// Whether every class, by its name, has a field of fractions under this pattern.
+    fn names_every_class(&self, pattern: &ClassPattern) -> bool {
+        let names = self
+            .free()
+            .filter(|finding| has_fraction(&finding.values))
+            .filter_map(|finding| pattern.class_in(&finding.steps));
+        let named = names.filter(|name| self.is_class_name(name)).unique().count();
+        named == self.classes.count() && !is_ruled_out(&pattern.to_string().to_lowercase())
+    }
+
+    /// Whether a text is a word that names a class.
+    fn is_class_name(&self, text: &str) -> bool {
+        text.parse::<f64>().is_err() && self.classes.find(text.as_bytes()).is_some()
+    }
+
+    /// The top-level fields of numbers that are named like scores.
+    pub fn score_columns(&self) -> Vec<Path> {
+        let is_column = |finding: &&Finding| finding.steps.len() == 1 && has_fraction(&finding.values);
+        let columns = self.free().filter(is_column).filter(|finding| is_hinted(finding.name()));
+        columns.map(Finding::path).take(MOST / 4).collect()
     }
 
     fn could_hold_scores(&self, finding: &Finding) -> bool {
@@ -186,10 +210,30 @@ impl<'a> Fields<'a> {
 
     /// Whether it is a list or a map with the name of a class somewhere in it.
     fn names_classes(&self, finding: &Finding) -> bool {
-        let is_class = |name: &str| name.parse::<f64>().is_err() && self.classes.find(name.as_bytes()).is_some();
-        let has_name = |inner: &Finding| inner.values.iter().any(|value| is_class(value));
-        let in_item = |item: &Finding| self.survey.children(item).any(has_name);
-        self.survey.fields(finding).any(is_class) || (finding.items > 0 && self.survey.children(finding).any(in_item))
+        let in_map = |map: &Finding| self.survey.children(map).any(|field| self.holds_class_names(field));
+        let in_item = |item: &Finding| in_map(item) || self.survey.children(item).exactly_one().is_ok_and(in_map);
+        let in_keys = self.survey.fields(finding).any(|name| self.is_class_name(name));
+        in_keys || (finding.items > 0 && self.survey.children(finding).any(in_item))
+    }
+
+    fn holds_class_names(&self, finding: &Finding) -> bool {
+        finding.values.iter().any(|value| self.is_class_name(value))
+    }
+
+    /// The fields that could hold a predicted class by its name, alone or as a list of one.
+    pub fn named_decisions(&self) -> Vec<Path> {
+        let by_name = |path: &Path| self.survey.find(path).is_some_and(|finding| self.holds_class_names(finding));
+        let alone = self.decisions(false).into_iter().map(|(path, _)| path).filter(by_name);
+        let is_list_of_one =
+            |list: &&Finding| list.items == 1 && self.survey.children(list).any(|item| self.holds_class_names(item));
+        let lists = self.free().filter(is_list_of_one).map(Finding::path);
+        alone.chain(lists.filter(|path| !is_ruled_out(&path.to_string().to_lowercase()))).take(MOST / 4).collect()
+    }
+
+    /// Those of the decisions whose names show that they are the classifier's.
+    pub fn predictions(&self) -> Vec<Path> {
+        let is_plainly_so = |(_, standing): &(Path, Standing)| *standing <= Standing::Hinted(3);
+        self.decisions(false).into_iter().filter(is_plainly_so).map(|(path, _)| path).collect()
     }
 
     /// Every field that could hold a predicted class, the likeliest first.
@@ -201,11 +245,13 @@ impl<'a> Fields<'a> {
             let values = &list.filter(|_| multilabel).unwrap_or(finding).values;
             let path = finding.path().to_string().to_lowercase();
             let name = finding.name().to_lowercase();
-            let rank = DECISION_HINTS.iter().position(|hint| name.contains(hint));
-            let is_by_name = values.iter().any(|value| {
-                let is_word = Scalar::Text(value.as_bytes()).number().is_none();
-                is_word && self.classes.find(value.as_bytes()).is_some()
-            });
+            let asks_of_class =
+                name.strip_prefix("is").is_some_and(|rest| self.is_class_name(rest.trim_start_matches('_')));
+            let rank = DECISION_HINTS
+                .iter()
+                .position(|hint| name.contains(hint))
+                .or(asks_of_class.then_some(DECISION_HINTS.len()));
+            let is_by_name = values.iter().any(|value| self.is_class_name(value));
             let is_header_less = class_of(Scalar::Text(name.as_bytes()), self.classes).is_some() && is_by_name;
             let could_be = (rank.is_some() || is_by_name) && !is_ruled_out(&path) && !is_header_less && !in_list;
             if could_be && are_mostly_classes(values, self.classes, multilabel) {
@@ -260,15 +306,18 @@ pub fn is_named_as_prediction(path: &Path) -> bool {
     has_any(&DECISION_HINTS[..PREDICTION_HINTS]) && !has_any(&HUMAN_HINTS)
 }
 
+fn has_fraction(values: &IndexSet<String>) -> bool {
+    values.iter().any(|value| value.parse::<f64>().is_ok_and(|number| number.fract() != 0.0))
+}
+
 /// Whether values are classes, but for a few verdicts such as "unsure".
 fn are_mostly_classes(values: &IndexSet<String>, classes: &Classes, multilabel: bool) -> bool {
     let is_class = |value: &&String| match multilabel {
         true => label_list(value.as_bytes()).all(|label| classes.find(label).is_some()),
         false => verdict_of(Scalar::Text(value.as_bytes()), classes).is_some(),
     };
-    let has_fraction = values.iter().any(|value| value.parse::<f64>().is_ok_and(|number| number.fract() != 0.0));
     let named = values.iter().filter(is_class).count();
-    named > 0 && (named == values.len() || (!has_fraction && values.len() <= 3 * named + 3))
+    named > 0 && (named == values.len() || (!has_fraction(values) && values.len() <= 3 * named + 3))
 }
 
 /// Whether a top-level field holds nothing but classes, and so could be the true label.

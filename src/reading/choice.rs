@@ -36,8 +36,6 @@ pub struct Reading {
     pub trial: Trial,
     /// A doubt that the settings overrule.
     pub warning: Option<Doubt>,
-    /// Whether the order of the classes decides what the scores mean.
-    pub is_by_position: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -87,7 +85,9 @@ impl Tried {
         let stats = &self.trial.stats;
         let nearly = stats.refused_for(&[Reason::Logits, Reason::Percentages, Reason::BadSum, Reason::WrongCount]);
         let is_likely = self.standing <= Standing::Hinted(0);
-        is_likely && (nearly > stats.accepted || self.doubt.as_ref().is_some_and(|doubt| doubt.cure.is_some()))
+        let rules_out_verdicts = self.doubt.as_ref().is_some_and(|doubt| doubt.rules_out_verdicts);
+        rules_out_verdicts
+            || is_likely && (nearly > stats.accepted || self.doubt.as_ref().is_some_and(|doubt| doubt.cure.is_some()))
     }
 
     /// Whether this reads a list or a map, and the other something inside it.
@@ -105,9 +105,15 @@ impl Question<'_> {
     pub fn answer(&self) -> Result<Reading, Refusal> {
         let fields = Fields::new(self.records.survey(), self.classes, &self.monitor.layout, self.labelled);
         let Self { records, classes, yardstick, labelled, .. } = *self;
-        let examiner = |extent| Examiner { records, fields: &fields, classes, yardstick, labelled, extent };
+        let stated = &self.monitor.layout.answer;
+        let examiner = |extent| Examiner { stated, records, fields: &fields, classes, yardstick, labelled, extent };
         if let Some(reading) = self.plainly_named(&examiner(Extent::First))? {
             return Ok(reading);
+        }
+        if !fields.has_usual_scores()
+            && let Some(doubt) = examiner(Extent::First).of_long_form()?
+        {
+            return Err(Refusal::Doubt(doubt));
         }
         let tried = self.try_all(&examiner(Extent::First))?;
         let outcome = self.choose(&tried, &examiner(Extent::First));
@@ -128,7 +134,7 @@ impl Question<'_> {
         let is_plain = trial.stats.refused() == 0 && trial.works() && is_named && !holds_verdicts(&trial.rows);
         let has_only_columns = self.records.survey().find(&Path::field("scores")).is_none()
             && self.records.survey().findings()[0].items == 0;
-        Ok((is_plain && has_only_columns).then_some(Reading { trial, warning: None, is_by_position: false }))
+        Ok((is_plain && has_only_columns).then_some(Reading { trial, warning: None }))
     }
 
     /// Whether all that is known of the classifier is how its verdicts err.
@@ -293,7 +299,7 @@ impl Question<'_> {
              to the path of the true class"
         );
         let is_open = !with_scores.is_empty() && !is_named_as_prediction(&other);
-        is_open.then_some(Doubt { why, cure: None, is_overruled: false })
+        is_open.then_some(Doubt::new(why))
     }
 
     fn likeliest(&self, tried: &[Tried], examiner: &Examiner) -> Result<Reading, Refusal> {
@@ -323,7 +329,7 @@ impl Question<'_> {
         match likeliest {
             Some(Tried { doubt: Some(doubt), .. }) if !doubt.is_overruled => Err(Refusal::Doubt(doubt.clone())),
             Some(likeliest) => self.reading(likeliest, examiner),
-            None => Ok(Reading { trial: examiner.run(self.monitor.clone())?, warning: None, is_by_position: false }),
+            None => Ok(Reading { trial: examiner.run(self.monitor.clone())?, warning: None }),
         }
     }
 
@@ -352,7 +358,7 @@ impl Question<'_> {
                     scores_place(best.answer()),
                     scores_place(other.answer())
                 );
-                Err(Refusal::Doubt(Doubt { why, cure: None, is_overruled: false }))
+                Err(Refusal::Doubt(Doubt::new(why)))
             }
         }
     }
@@ -373,11 +379,11 @@ impl Question<'_> {
     }
 
     fn reading(&self, chosen: &Tried, examiner: &Examiner) -> Result<Reading, Refusal> {
-        let is_by_position = examiner.is_by_position(&chosen.trial)?;
         let mut trial = chosen.trial.clone();
+        trial.is_by_position = examiner.is_by_position(&chosen.trial)?;
         trial.monitor.knowledge = self.monitor.knowledge.clone();
         trial.monitor.layout.only_verdicts = self.monitor.layout.only_verdicts;
-        Ok(Reading { trial, warning: chosen.doubt.clone(), is_by_position })
+        Ok(Reading { trial, warning: chosen.doubt.clone() })
     }
 }
 

@@ -5,6 +5,7 @@ use serde_json::{Map, Value, json};
 use super::records::Records;
 use super::trial::Trial;
 use crate::formats::event::{LABEL_FIELDS, TIME_FIELDS};
+use crate::formats::survey::Survey;
 use crate::model::classes::Classes;
 use crate::model::mistake::listed;
 use crate::model::path::Path;
@@ -51,21 +52,37 @@ fn scores(records: &dyn Records, trial: &Trial, classes: &Classes) -> String {
         false => scores_place(answer),
     };
     if answer.is_verdict() {
-        return format!("no scores, but verdicts from {place}");
+        return format!("no scores, but verdicts from {place}{}", of_decisions(survey, trial, classes));
     }
     let mut text = format!("scores from {place}");
     if layout.scale != Scale::Probabilities {
         text += &format!(" in {}", layout.scale);
     }
     text += &match (&answer.decision, &answer.names) {
-        (Some(path), _) => format!(", as the probability of the class in `{path}`"),
+        (Some(path), _) => {
+            format!(", as the probability of the class in `{path}`{}", of_decisions(survey, trial, classes))
+        }
         (_, Some(path)) => format!(", named by `{path}`"),
         _ if trial.is_lone() => format!(", as the probability of {}", listed(&[&classes.names()[classes.positive()]])),
-        _ if trial.is_listed() => format!(", in the order {}", listed(classes.names())),
+        _ if trial.is_listed() || trial.is_by_position => format!(", in the order {}", listed(classes.names())),
         _ => ", by the names of the classes".into(),
     };
     if let Some(kept) = layout.top_k {
         text += &format!(", the best {kept} only");
+    }
+    text
+}
+
+/// What had to be assumed of the decisions, and how many of those that were looked at are no class.
+fn of_decisions(survey: &Survey, trial: &Trial, classes: &Classes) -> String {
+    let mut text = String::new();
+    if trial.decides_by_truth_value(survey, classes) {
+        text += &format!(", where true or 1 is {}", listed(&[&classes.names()[classes.positive()]]));
+    } else if trial.is_by_position {
+        text += &format!(", numbered in the order {}", listed(classes.names()));
+    }
+    if trial.forms.unsure > 0 {
+        text += &format!(", of which {} in {} name no class", trial.forms.unsure, trial.stats.accepted);
     }
     text
 }

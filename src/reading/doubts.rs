@@ -6,7 +6,7 @@ use itertools::Itertools;
 
 use super::candidates::{Fields, could_be_truth};
 use super::describe::scores_place;
-use super::labels::{are_the_decisions, area_under_curve, close_calls, order_by_decisions, order_by_truth};
+use super::labels::{are_the_decisions, area_under_curve, close_calls, order_by_truth};
 use super::records::{Extent, Records};
 use super::selection::has_step_at_a_threshold;
 use super::trial::{Trial, cut, holds_verdicts, observe};
@@ -31,6 +31,8 @@ pub struct Yardstick {
     pub rows: Reference,
     /// Where its scores were read from.
     pub answer: ScoreFields,
+    /// Whether they speak of the positive class alone, so that its labels have shown which class that is.
+    pub is_by_positive: bool,
 }
 
 /// Why a reading cannot be right.
@@ -41,6 +43,8 @@ pub struct Doubt {
     pub cure: Option<Cure>,
     /// Whether the user has set this very thing, and the records leave room for it to be right.
     pub is_overruled: bool,
+    /// Whether it would be wrong to fall back on the verdicts beside these scores.
+    pub rules_out_verdicts: bool,
 }
 
 /// A change of the settings under which the records fit.
@@ -51,11 +55,11 @@ pub enum Cure {
 }
 
 impl Doubt {
-    fn new(why: String) -> Self {
-        Self { why, cure: None, is_overruled: false }
+    pub(super) fn new(why: String) -> Self {
+        Self { why, cure: None, is_overruled: false, rules_out_verdicts: false }
     }
 
-    fn overruled_if(self, is_overruled: bool) -> Self {
+    pub(super) fn overruled_if(self, is_overruled: bool) -> Self {
         Self { is_overruled, ..self }
     }
 }
@@ -66,6 +70,8 @@ pub struct Examiner<'a> {
     pub fields: &'a Fields<'a>,
     pub classes: &'a Arc<Classes>,
     pub yardstick: Option<&'a Yardstick>,
+    /// Where the settings say that the answer is.
+    pub stated: &'a ScoreFields,
     pub labelled: bool,
     pub extent: Extent,
 }
@@ -79,7 +85,7 @@ impl Examiner<'_> {
         if trial.stats.accepted == 0 {
             return Ok(None);
         }
-        if let Some(doubt) = self.of_form(trial) {
+        if let Some(doubt) = self.of_form(trial).or_else(|| self.of_numbering(trial)) {
             return Ok(Some(doubt));
         }
         if let Some(doubt) = self.of_scale(trial)? {
@@ -92,6 +98,9 @@ impl Examiner<'_> {
             return Ok(Some(doubt));
         }
         if by_position && let Some(doubt) = self.of_order(trial)? {
+            return Ok(Some(doubt));
+        }
+        if let Some(doubt) = self.of_unrelated_decision(trial)?.or_else(|| self.of_positive(trial)) {
             return Ok(Some(doubt));
         }
         if self.labelled { self.of_truth(trial) } else { Ok(None) }
@@ -247,25 +256,7 @@ impl Examiner<'_> {
         Ok(Some(self.reordered(trial, &order, "the reference").overruled_if(is_set && misfit.is_beyond_chance())))
     }
 
-    /// A field that names the predicted class shows which score is whose.
-    fn order_by_witness(&self, trial: &Trial) -> Result<Option<(Path, Vec<usize>)>, Mistake> {
-        if trial.monitor.is_multilabel() || trial.monitor.layout.answer.decision.is_some() {
-            return Ok(None);
-        }
-        for (path, _) in self.fields.decisions(false) {
-            let is_class =
-                |value: &String| value.parse::<f64>().is_err() && self.classes.find(value.as_bytes()).is_some();
-            if self.fields.survey.find(&path).is_some_and(|finding| finding.values.iter().any(is_class)) {
-                let witnessed = self.labelled_by(trial, &path)?;
-                if let Some(order) = order_by_decisions(&witnessed.rows) {
-                    return Ok(Some((path, order)));
-                }
-            }
-        }
-        Ok(None)
-    }
-
-    fn labelled_by(&self, trial: &Trial, label: &Path) -> Result<Trial, Mistake> {
+    pub(super) fn labelled_by(&self, trial: &Trial, label: &Path) -> Result<Trial, Mistake> {
         let mut monitor = trial.monitor.clone();
         monitor.layout.label = Some(label.clone());
         monitor.layout.weight = None;

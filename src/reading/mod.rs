@@ -7,15 +7,18 @@
 
 mod candidates;
 mod choice;
+mod conventions;
 mod describe;
 mod doubts;
 mod file;
 mod labels;
+mod long_form;
 mod records;
 mod selection;
 mod stats;
 mod topic;
 mod trial;
+mod witness;
 
 pub use self::candidates::{class_patterns, could_be_truth, is_hinted};
 pub use self::choice::{Question, Reading, Refusal};

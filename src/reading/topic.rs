@@ -122,7 +122,9 @@ pub fn verify(
     labelled: bool,
 ) -> Result<(Trial, Option<Mistake>), Mistake> {
     let fields = Fields::new(sample.survey(), classes, &monitor.layout, labelled);
-    let examiner = Examiner { records: sample, fields: &fields, classes, yardstick, labelled, extent: Extent::All };
+    let stated = &monitor.layout.answer;
+    let examiner =
+        Examiner { stated, records: sample, fields: &fields, classes, yardstick, labelled, extent: Extent::All };
     let own = examiner.run(monitor.clone())?;
     let ask = |monitor: &Monitor| {
         Question { records: sample, monitor, classes, yardstick, labelled, takes_any_field: false }.answer()

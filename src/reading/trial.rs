@@ -8,6 +8,8 @@ use ndarray::{Array1, Array2};
 use super::records::{Extent, Records};
 use super::stats::DecodeStats;
 use crate::formats::event::{Decoded, EventReader, Expected, Forms, Purpose};
+use crate::formats::sink::Scalar;
+use crate::formats::survey::Survey;
 use crate::model::classes::Classes;
 use crate::model::event::{Event, Truth};
 use crate::model::mistake::Mistake;
@@ -34,6 +36,8 @@ pub struct Trial {
     pub flag_lists: u64,
     /// Whether records were left unread.
     pub has_more: bool,
+    /// Whether the order of the classes decides what the scores mean. It is worked out only for a chosen reading.
+    pub is_by_position: bool,
 }
 
 impl Trial {
@@ -68,7 +72,17 @@ impl Trial {
         })?;
         let forms = reader.forms();
         let flag_lists = reader.flag_lists();
-        Ok(Self { monitor, stats, forms, rows: sample.rows, batches, batches_summing_to_one, flag_lists, has_more })
+        Ok(Self {
+            monitor,
+            stats,
+            forms,
+            rows: sample.rows,
+            batches,
+            batches_summing_to_one,
+            flag_lists,
+            has_more,
+            is_by_position: false,
+        })
     }
 
     /// Whether most records gave events.
@@ -84,6 +98,15 @@ impl Trial {
     /// Whether most events had a list of scores, with no names.
     pub fn is_listed(&self) -> bool {
         2 * (self.forms.lone + self.forms.named + self.forms.verdicts) < self.stats.accepted
+    }
+
+    /// Whether the decisions are such as `true` or `1`, which stand for the positive class.
+    pub fn decides_by_truth_value(&self, survey: &Survey, classes: &Classes) -> bool {
+        let decisions = self.monitor.layout.answer.decision.as_ref().and_then(|path| survey.find(path));
+        let is_truth_value = |value: &String| {
+            Scalar::Text(value.as_bytes()).boolean().is_some() && classes.find(value.as_bytes()).is_none()
+        };
+        classes.count() == 2 && decisions.is_some_and(|found| found.values.iter().any(is_truth_value))
     }
 
     pub fn scores(&self) -> impl Iterator<Item = &[f64]> + Clone {

@@ -39,6 +39,8 @@ pub struct ReadRows {
     pub reading: Reading,
     /// Says which fields were taken for what.
     pub description: String,
+    /// Whether it has a lone score or a truth value, which speak of the positive class.
+    pub is_by_positive: bool,
 }
 
 impl LabelledFile {
@@ -86,7 +88,9 @@ impl LabelledFile {
             );
         }
         let description = describe(&self.file, &reading.trial, classes, true, true);
-        Ok(ReadRows { reference, reading, description })
+        let is_by_positive =
+            reading.trial.is_lone() || reading.trial.decides_by_truth_value(&self.file.survey, classes);
+        Ok(ReadRows { reference, reading, description, is_by_positive })
     }
 
     pub fn refusal(&self, refusal: Refusal) -> Mistake {

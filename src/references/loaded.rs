@@ -81,7 +81,8 @@ impl Loaded {
                 rows.push(&Event { scores: reference.scores(row), truth: Some(truth), ..Event::default() });
             }
         }
-        Some(Yardstick { rows, answer: newest.reading.trial.monitor.layout.answer.clone() })
+        let answer = newest.reading.trial.monitor.layout.answer.clone();
+        Some(Yardstick { rows, answer, is_by_positive: newest.is_by_positive })
     }
 
     /// For each file: which fields were taken for what.

@@ -1,16 +1,23 @@
 //! The ways in which a class is written.
 
+use itertools::Itertools;
+
 use crate::formats::sink::Scalar;
 use crate::model::classes::Classes;
 
 /// The class that a value names: by its name, as a truth value, or by its position from 0.
 pub fn class_of(value: Scalar, classes: &Classes) -> Option<usize> {
     let by_name = match value.text() {
-        // fastText marks its labels so.
-        Some(text) => classes.find(text).or_else(|| classes.find(text.strip_prefix(b"__label__")?)),
+        Some(text) => classes.find(text).or_else(|| classes.find(without_prefix(text)?)),
         None => classes.find(value.spelled().as_bytes()),
     };
     by_name.or_else(|| unnamed_class(value, classes))
+}
+
+/// fastText writes `__label__spam`, and Weka `2:spam`.
+fn without_prefix(text: &[u8]) -> Option<&[u8]> {
+    let digits = text.iter().take_while(|byte| byte.is_ascii_digit()).count();
+    text.strip_prefix(b"__label__").or(text[digits..].strip_prefix(b":").filter(|_| digits > 0))
 }
 
 fn unnamed_class(value: Scalar, classes: &Classes) -> Option<usize> {
@@ -38,24 +45,37 @@ pub fn class_in_field(name: &[u8], classes: &Classes) -> Option<usize> {
     if is_one_letter { classes.find(name) } else { class_of(Scalar::Text(name), classes) }
 }
 
-/// The class of a verdict, which a language model may dress as `**Spam.**` or follow with its reasons.
+/// The class of a verdict, which a language model may dress as `Verdict: **Spam.**` or set among its reasons.
+///
+/// The first line after any `</think>` is the answer. Failing that, exactly one class must be a whole clause of it.
 pub fn verdict_of(value: Scalar, classes: &Classes) -> Option<usize> {
     class_of(value, classes).or_else(|| {
-        let first_line = str::from_utf8(value.text()?).ok()?.trim().lines().next()?;
-        let bare = first_line.trim_matches(|c: char| c.is_whitespace() || "*`'\".!".contains(c));
-        class_of(Scalar::Text(bare.as_bytes()), classes)
+        let said = str::from_utf8(value.text()?).ok()?.rsplit("</think>").next()?;
+        let line = said.trim().lines().next()?;
+        class_of(undressed(line), classes).or_else(|| class_among_clauses(line, classes))
     })
 }
 
-/// The class that a language model's token is, or begins and no other does.
-pub fn class_of_token(token: &[u8], classes: &Classes) -> Option<usize> {
-    /// Shorter tokens begin too many other words.
-    const SHORTEST: usize = 3;
+fn undressed(text: &str) -> Scalar<'_> {
+    Scalar::Text(text.trim_matches(|c: char| c.is_whitespace() || "*`'\".!".contains(c)).as_bytes())
+}
+
+fn class_among_clauses(line: &str, classes: &Classes) -> Option<usize> {
+    let clauses =
+        line.split(" - ").flat_map(|part| part.split([':', ';', ',', '.', '(', ')', '–', '—'])).map(undressed);
+    let class = |clause: Scalar| classes.find(clause.text()?).filter(|_| clause.number().is_none());
+    // `Spam: no` names a class to deny it.
+    let is_denied = clauses.clone().any(|clause| class(clause).is_none() && clause.boolean() == Some(false));
+    clauses.filter_map(class).all_equal_value().ok().filter(|_| !is_denied)
+}
+
+/// The class that a language model's token is, or begins in at least `shortest` bytes and no other does.
+pub fn class_of_token(token: &[u8], shortest: usize, classes: &Classes) -> Option<usize> {
     // Tokenisers show a leading space as one of these.
     let word = str::from_utf8(token).ok()?.trim_start_matches(['Ġ', '▁']).trim().to_lowercase();
     class_in_field(word.as_bytes(), classes).or_else(|| {
         let names = classes.names().iter().enumerate();
-        let mut begun = names.filter(|(_, name)| word.len() >= SHORTEST && name.to_lowercase().starts_with(&word));
+        let mut begun = names.filter(|(_, name)| word.len() >= shortest && name.to_lowercase().starts_with(&word));
         begun.next().filter(|_| begun.next().is_none()).map(|(class, _)| class)
     })
 }

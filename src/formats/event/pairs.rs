@@ -1,5 +1,6 @@
 //! Scores that each come with the name of their class. The names decide, and the order means nothing.
 
+use itertools::Itertools;
 use smallvec::SmallVec;
 
 use super::draft::{Drafts, Form, NO_CLASS};
@@ -37,6 +38,13 @@ impl<'a> Pair<'a> {
             let (name, score) = if first.word().is_some() { (first, second) } else { (second, first) };
             return name.word().and(score.number()).and(Self::new(name, score));
         }
+        // An item may wrap its pair in a field of any name.
+        if let Ok(inner) = branch.children().exactly_one()
+            && inner.key() == Key::Other
+            && inner.leaf().is_none()
+        {
+            return Self::of(inner, classes);
+        }
         let score = holder_of_scores(branch).or(branch.child(Key::ScoreLike))?;
         Self::new(name_in(branch, classes)?, score)
     }
@@ -65,19 +73,21 @@ pub fn holder_of_scores(map: Branch<'_>) -> Option<Branch<'_>> {
     ranked.min_by_key(|(order, _)| *order).map(|(_, child)| child)
 }
 
-/// The field of a map that names its class. Any field of text will do, if it alone is a class.
+/// The field of a map that names its class. Any field of text will do, if it alone is a class. A name comes before a
+/// number, which may count the classes in the model's own order.
 pub fn name_in<'a>(map: Branch<'a>, classes: &Classes) -> Option<Branch<'a>> {
-    let usual = map.children().filter_map(|child| match child.key() {
-        Key::Name(rank) => Some(((class_of(child.leaf()?, classes).is_none(), rank), child)),
+    let is_class_name =
+        |field: &Branch| field.leaf().and_then(Scalar::text).is_some_and(|text| classes.find(text).is_some());
+    let usual = map.children().filter_map(|field| match field.key() {
+        Key::Name(rank) => Some(((!is_class_name(&field), class_of(field.leaf()?, classes).is_none(), rank), field)),
         _ => None,
     });
-    let usual = usual.min_by_key(|(order, _)| *order);
-    if let Some(((false, _), name)) = usual {
-        return Some(name);
+    let usual = usual.min_by_key(|(order, _)| *order).map(|(_, field)| field);
+    if usual.as_ref().is_some_and(is_class_name) {
+        return usual;
     }
-    let is_class = |child: &Branch| child.word().is_some_and(|word| classes.find(word).is_some());
-    let mut others = map.children().filter(|child| child.key() == Key::Other).filter(is_class);
-    others.next().filter(|_| others.next().is_none()).or(usual.map(|(_, name)| name))
+    let may_name = |field: &Branch| matches!(field.key(), Key::Other | Key::Scores(_)) && field.word().is_some();
+    map.children().filter(may_name).filter(is_class_name).exactly_one().ok().or(usual)
 }
 
 /// Adds the event that the pairs describe, or one for each if they are the best scores of a batch.
@@ -117,16 +127,25 @@ fn is_batch(entries: &[(u16, f64)], classes: &Classes, expected: Expected) -> bo
     is_one_class || (could_be_best && (is_too_much || has_repeats))
 }
 
+/// A token of a letter or two begins too many other words. It counts only for a class that has no longer token, and
+/// never by itself.
 fn draft_tokens(pairs: &[Pair], classes: &Classes, drafts: &mut Drafts) {
-    let class = |pair: &Pair| match pair.name.text() {
-        Some(token) => class_of_token(token, classes),
+    const LONG_ENOUGH: usize = 3;
+    let class = |pair: &Pair, shortest: usize| match pair.name.text() {
+        Some(token) => class_of_token(token, shortest, classes),
         None => class_of(pair.name, classes),
     };
-    if pairs.iter().all(|pair| class(pair).is_none()) {
+    let certain: SmallVec<[Option<usize>; 8]> = pairs.iter().map(|pair| class(pair, LONG_ENOUGH)).collect();
+    let or_short = |(pair, own): (&Pair, &Option<usize>)| {
+        own.or_else(|| class(pair, 1).filter(|&short| !certain.contains(&Some(short))))
+    };
+    let found: SmallVec<[Option<usize>; 8]> = pairs.iter().zip(&certain).map(or_short).collect();
+    if certain.iter().all(Option::is_none) && found.iter().flatten().all_equal() {
         return reject_name(pairs[0].name, classes, drafts);
     }
-    drafts
-        .push(Form::Tokens, pairs.iter().map(|pair| (class(pair).map_or(NO_CLASS, |class| class as u16), pair.score)));
+    let entries =
+        found.iter().zip(pairs).map(|(class, pair)| (class.map_or(NO_CLASS, |class| class as u16), pair.score));
+    drafts.push(Form::Tokens, entries);
 }
 
 #[cold]

@@ -413,7 +413,7 @@ impl EventReader {
     fn kept_field(&mut self, at: Spot, name: &[u8]) -> Option<Spot> {
         let key = keys::of_field(name, &self.classes);
         let is_in_list = matches!(at.key, Key::Item(_)) && at.parent != SCORES;
-        if at.key == Key::Other || (key == Key::Other && !is_in_list) {
+        if key == Key::Other && !is_in_list {
             return None;
         }
         Some(Spot { parent: self.tree.open(at)?, key })

@@ -176,7 +176,10 @@ impl Expected {
         }
         if is_undeclared && !in_range {
             let (what, shown) = if is_negative { ("negative", low) } else { ("above 1", high) };
-            let detail = format!("a score is {what} ({shown}); if these are logits, set `scale = \"logits\"`");
+            let mut detail = format!("a score is {what} ({shown}); if these are logits, set `scale = \"logits\"`");
+            if high <= 0.0 {
+                detail += ", and if they are log-probabilities, \"logprobs\"";
+            }
             return Err(Reason::Logits.because(detail));
         }
         let cure = if self.exclusive { "; if labels are independent, set `task = \"multilabel\"`" } else { "" };

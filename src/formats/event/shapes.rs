@@ -278,6 +278,11 @@ impl Shapes<'_> {
             let setting = self.rules.names_setting.unwrap_or_default();
             return self.drafts.reject(Reason::WrongCount, format!("`{setting}` does not go with a map of scores"));
         }
+        if self.rules.is_decision
+            && let Some(name) = name_in(map, self.classes).and_then(Branch::leaf)
+        {
+            return self.verdict(name);
+        }
         if map.children().any(|child| matches!(child.key(), Key::Class(_))) {
             return self.by_class(map);
         }
