@@ -57,7 +57,7 @@ class Peer:
 def _bare() -> str:
     if path := os.environ.get("PRIORWATCH_BARE"):
         return str(Path(path).resolve())
-    build = ["cargo", "bench", "--bench", "bare", "--no-run", "--message-format", "json"]
+    build = ["cargo", "bench", "--features=bench", "--bench", "bare", "--no-run", "--message-format", "json"]
     messages = map(json.loads, subprocess.check_output(build, cwd=ROOT).splitlines())
     return str(next(each["executable"] for each in messages if each.get("target", {}).get("name") == "bare"))
 

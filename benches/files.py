@@ -108,7 +108,7 @@ def sld(folder: Path) -> None:
         pool, prior = load(name, "pool"), load(name, "reference").shares()
         windows = np.split(stream(pool, 20).scores, 20)
         (folder / "scores.json").write_text(json.dumps([window.ravel().tolist() for window in windows]))
-        command = ["cargo", "bench", "--quiet", "--bench", "sld", "--", str(folder / "scores.json")]
+        command = ["cargo", "bench", "--quiet", "--features=bench", "--bench", "sld", "--", str(folder / "scores.json")]
         lines = subprocess.check_output([*command, ",".join(map(str, prior))], cwd=ROOT).splitlines()
         ours, theirs = np.median([json.loads(line)["seconds"] for line in lines]), []
         for window in windows:

@@ -2,9 +2,12 @@
 
 import base64
 import json
+import socket
+import ssl
 import threading
 import uuid
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 from typing import Any
 from urllib.parse import parse_qs, unquote, urlsplit
 
@@ -29,7 +32,17 @@ class Registry(ThreadingHTTPServer):
         self.proto_sources: dict[str, str] = {}
         self._schemas: list[Json] = []
         self._subjects: dict[str, list[int]] = {}
+        self._tls: ssl.SSLContext | None = None
         threading.Thread(target=self.serve_forever, daemon=True).start()
+
+    def demand_tls(self, certificate_and_key: Path) -> None:
+        self._tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        self._tls.load_cert_chain(certificate_and_key)
+        self.url = self.url.replace("http:", "https:")
+
+    def get_request(self) -> tuple[socket.socket, Any]:
+        connection, address = super().get_request()
+        return (self._tls.wrap_socket(connection, server_side=True) if self._tls else connection), address
 
     def close(self) -> None:
         self.shutdown()

@@ -28,7 +28,7 @@ class SecureBroker(Broker):
 
     def __init__(self, folder: Path, key_password: str) -> None:
         super().__init__(folder)
-        _certificates(folder, key_password)
+        certificates(folder, key_password)
         self.addresses = {name: f"127.0.0.1:{free_port()}" for name in ("TLS", "MUTUAL", "SCRAM")}
         listeners = {"PLAINTEXT": self.address, "CONTROLLER": f"127.0.0.1:{self.port + 1}", **self.addresses}
         protocols = "PLAINTEXT:PLAINTEXT,CONTROLLER:PLAINTEXT,TLS:SSL,MUTUAL:SSL,SCRAM:SASL_SSL"
@@ -48,7 +48,7 @@ class SecureBroker(Broker):
         }
 
 
-def _certificates(folder: Path, key_password: str) -> None:
+def certificates(folder: Path, key_password: str) -> None:
     """`<name>.pem` and `<name>.key` for ca, broker, client and stranger. Only the client's key is encrypted."""
     folder.mkdir(parents=True, exist_ok=True)
     signed = ["-CA", "ca.pem", "-CAkey", "ca.key", "-addext", "basicConstraints=CA:FALSE"]

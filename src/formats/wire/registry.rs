@@ -6,7 +6,7 @@ use base64::Engine;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::Deserialize;
 use ureq::http::StatusCode;
-use ureq::tls::{Certificate, PemItem, RootCerts, TlsConfig};
+use ureq::tls::{Certificate, PemItem, RootCerts, TlsConfig, TlsProvider};
 
 use super::framing::SchemaId;
 use crate::mistake;
@@ -80,7 +80,8 @@ pub struct Registry {
 
 impl Registry {
     pub fn new(access: &Access) -> Result<Self, Mistake> {
-        let mut tls = TlsConfig::builder();
+        // This is the OpenSSL that librdkafka uses.
+        let mut tls = TlsConfig::builder().provider(TlsProvider::NativeTls);
         if let Some(pem) = &access.authorities {
             let items = ureq::tls::parse_pem(pem).filter_map(Result::ok);
             let found: Vec<Certificate> =
