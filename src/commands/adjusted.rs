@@ -81,7 +81,7 @@ impl Adjuster {
                 rows.groups.entry((end, event.version.into())).or_default().push(rows.numbers.len());
                 rows.numbers.push(number);
                 rows.times.push(event.time);
-                rows.scores.extend(event.scores);
+                rows.scores.extend_from_slice(&event.scores);
             }
             if rows.scores.len() >= BATCH_SCORES {
                 outcome = self.batch(std::mem::take(&mut rows), models).and_then(|batch| writer.write(&batch));

@@ -1,5 +1,6 @@
 //! A decoded event, and the reasons for which a record is refused instead.
 
+use super::posteriors::Posteriors;
 use super::time::Millis;
 use super::words::words;
 
@@ -7,8 +8,7 @@ use super::words::words;
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Event<'a> {
     pub time: Option<Millis>,
-    /// Posteriors in class order. They sum to 1, except in a multi-label task.
-    pub scores: &'a [f64],
+    pub scores: Posteriors<'a>,
     /// One value for each segment column; empty where the event has none.
     pub segments: &'a [String],
     /// The model version; empty without `version_field`.

@@ -5,13 +5,13 @@ use std::sync::Arc;
 use sha2::{Digest, Sha256};
 
 use super::event::Event;
+use super::posteriors::{PosteriorRows, Posteriors};
 use super::time::Millis;
 
 /// Rows of scores with their true labels, and whatever weights, times and segments they have.
 #[derive(Clone, Debug, Default)]
 pub struct Reference {
-    classes: usize,
-    scores: Vec<f64>,
+    scores: PosteriorRows,
     labels: Vec<u16>,
     /// Where each row's labels end: a multi-label row has any number of them.
     label_ends: Vec<usize>,
@@ -24,11 +24,11 @@ pub struct Reference {
 
 impl Reference {
     pub fn new(classes: usize) -> Self {
-        Self { classes, ..Self::default() }
+        Self { scores: PosteriorRows::new(classes), ..Self::default() }
     }
 
     /// A reference of one label a row, from the scores of each row in turn.
-    pub fn of<'a>(classes: usize, rows: impl IntoIterator<Item = (&'a [f64], usize)>) -> Self {
+    pub fn of<'a>(classes: usize, rows: impl IntoIterator<Item = (Posteriors<'a>, usize)>) -> Self {
         let mut reference = Self::new(classes);
         for (scores, label) in rows {
             reference.push_row(scores, &[label as u16], 1.0, None, []);
@@ -45,14 +45,13 @@ impl Reference {
 
     fn push_row<'a>(
         &mut self,
-        scores: &[f64],
+        scores: Posteriors,
         labels: &[u16],
         weight: f64,
         time: Option<Millis>,
         segments: impl IntoIterator<Item = &'a str>,
     ) {
-        assert_eq!(scores.len(), self.classes, "a row has one score for each class");
-        self.scores.extend_from_slice(scores);
+        self.scores.push(scores);
         self.labels.extend_from_slice(labels);
         self.label_ends.push(self.labels.len());
         self.weights.push(weight);
@@ -64,7 +63,7 @@ impl Reference {
     }
 
     pub fn classes(&self) -> usize {
-        self.classes
+        self.scores.classes()
     }
 
     pub fn rows(&self) -> usize {
@@ -72,7 +71,11 @@ impl Reference {
     }
 
     pub fn scores(&self, row: usize) -> &[f64] {
-        &self.scores[row * self.classes..][..self.classes]
+        self.scores.scores_of(row)
+    }
+
+    pub fn posteriors(&self, row: usize) -> Posteriors<'_> {
+        self.scores.row(row)
     }
 
     pub fn labels(&self, row: usize) -> &[u16] {
@@ -100,9 +103,15 @@ impl Reference {
 
     /// These rows, in this order.
     pub fn select(&self, rows: impl IntoIterator<Item = usize>) -> Self {
-        let mut chosen = Self::new(self.classes);
+        let mut chosen = Self::new(self.classes());
         for row in rows {
-            chosen.push_row(self.scores(row), self.labels(row), self.weight(row), self.time(row), self.segments(row));
+            chosen.push_row(
+                self.posteriors(row),
+                self.labels(row),
+                self.weight(row),
+                self.time(row),
+                self.segments(row),
+            );
         }
         chosen
     }
@@ -113,20 +122,17 @@ impl Reference {
         for row in 0..self.rows() {
             let score = self.scores(row)[label];
             let present = self.labels(row).contains(&(label as u16));
-            binary.push_row(
-                &[1.0 - score, score],
-                &[present.into()],
-                self.weight(row),
-                self.time(row),
-                self.segments(row),
-            );
+            let scores = [1.0 - score, score];
+            let posteriors = Posteriors::of_classes(&scores).expect("a probability and its complement sum to 1");
+            binary.push_row(posteriors, &[present.into()], self.weight(row), self.time(row), self.segments(row));
         }
         binary
     }
 
     /// A hash of the scores, labels and weights, whichever file format held them.
     pub fn hash(&self) -> String {
-        let scores = self.scores.iter().chain(&self.weights).flat_map(|&value| (value as f32).to_le_bytes());
+        let scores =
+            self.scores.all_scores().iter().chain(&self.weights).flat_map(|&value| (value as f32).to_le_bytes());
         let labels = self.labels.iter().flat_map(|label| label.to_le_bytes());
         short_hash(&scores.chain(labels).collect::<Vec<_>>())
     }

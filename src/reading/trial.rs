@@ -7,13 +7,14 @@ use ndarray::{Array1, Array2};
 
 use super::records::{Extent, Records};
 use super::stats::DecodeStats;
-use crate::formats::event::{Decoded, EventReader, Expected, Forms, Purpose};
+use crate::formats::event::{Decoded, EventReader, Forms, Purpose};
 use crate::formats::sink::Scalar;
 use crate::formats::survey::Survey;
 use crate::model::classes::Classes;
 use crate::model::event::{Event, Truth};
 use crate::model::mistake::Mistake;
 use crate::model::reference::Reference;
+use crate::model::scores::Expected;
 use crate::model::settings::Monitor;
 use crate::summary::{Observation, origin};
 
@@ -184,7 +185,7 @@ pub fn cut(rows: &Reference, monitor: &Monitor) -> Option<Reference> {
         let truth = Truth { labels: rows.labels(row), weight: Some(rows.weight(row)) };
         cut.push(&Event {
             time: rows.time(row),
-            scores: &scores,
+            scores: expected.posteriors(&scores).expect("they were normalised"),
             segments: &segments,
             version: "",
             truth: Some(truth),

@@ -78,7 +78,7 @@ impl Loaded {
             let step = scores.div_ceil(YARDSTICK_SCORES) | 1;
             for row in (0..reference.rows()).step_by(step) {
                 let truth = Truth { labels: reference.labels(row), weight: Some(reference.weight(row)) };
-                rows.push(&Event { scores: reference.scores(row), truth: Some(truth), ..Event::default() });
+                rows.push(&Event { scores: reference.posteriors(row), truth: Some(truth), ..Event::default() });
             }
         }
         let answer = newest.reading.trial.monitor.layout.answer.clone();

@@ -18,6 +18,7 @@ pub use self::observation::Observation;
 use self::sample::RowSample;
 pub use self::total::Total;
 use crate::model::event::Truth;
+use crate::model::posteriors::Posteriors;
 use crate::model::settings::Task;
 use crate::stored::mirror;
 
@@ -85,7 +86,8 @@ impl Summary {
 
     /// Counts an event. `origin` is a well-mixed hash of where it was read.
     #[inline]
-    pub fn add(&mut self, shape: Shape, scores: &[f64], origin: u32) {
+    pub fn add(&mut self, shape: Shape, scores: Posteriors, origin: u32) {
+        let scores = &*scores;
         if let Shape::Labels(_) = shape {
             self.counts.add_labels(scores);
             for (histogram, &score) in self.histograms.iter_mut().zip(scores) {
@@ -101,7 +103,7 @@ impl Summary {
     }
 
     /// Keeps a labelled copy of an event, which does not count as one.
-    pub fn audit(&mut self, scores: &[f64], truth: Truth, origin: u32) {
+    pub fn audit(&mut self, scores: Posteriors, truth: Truth, origin: u32) {
         self.audits.add(scores, truth, origin);
     }
 

@@ -2,6 +2,7 @@
 
 from contextlib import closing
 
+from daemon import priorwatch
 from registry import Registry
 from secure import certificates
 from serializers import framed
@@ -18,9 +19,9 @@ def test_only_the_named_authority_is_trusted(deployment):
 
         for trust in ({}, {"ca_file": "stranger.pem"}):
             deployment.config["registry"] = {"url": registry.url, **trust}
-            refused = deployment.command("check")
+            refused = priorwatch("check", "--config", deployment.write(), status=None)
             assert refused.returncode != 0
             assert "certificate verify failed" in refused.stdout + refused.stderr
 
         deployment.config["registry"] = {"url": registry.url, "ca_file": "ca.pem"}
-        assert deployment.command("check").returncode == 0
+        assert "No problems" in priorwatch("check", "--config", deployment.write()).stdout

@@ -2,10 +2,10 @@
 
 use std::ops::Range;
 
-use super::scores::{ABSENT, Expected};
 use crate::model::classes::Classes;
 use crate::model::event::{Reason, Rejection};
 use crate::model::mistake::{listed, quoted};
+use crate::model::scores::{ABSENT, Expected, NO_CLASS};
 
 /// How an event gave its scores.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -23,9 +23,6 @@ pub enum Form {
     /// The classes that were decided for. In a single-label task, none means "unsure".
     Verdict,
 }
-
-/// In an entry, a name that is no class.
-pub const NO_CLASS: u16 = u16::MAX;
 
 #[derive(Clone, Debug)]
 pub struct Draft {

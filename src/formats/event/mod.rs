@@ -2,7 +2,7 @@
 //!
 //! The [`reader`] follows a [`plan`] of paths through a record. It keeps the time and the segments in
 //! [`parts`], the true label in [`truth`], and whatever is at the scores' path in a [`tree`]. When the
-//! record ends, [`shapes`] finds the events in that tree, and [`scores`] turns each into posteriors.
+//! record ends, [`shapes`] finds the events in that tree, and [`crate::model::scores`] turns each into posteriors.
 
 mod draft;
 mod embedded;
@@ -13,7 +13,6 @@ mod parts;
 mod plan;
 mod python;
 mod reader;
-mod scores;
 mod shapes;
 mod tensor;
 mod tree;
@@ -24,4 +23,3 @@ pub use self::embedded::unpack;
 pub use self::label::{class_in_field, class_of, label_list, verdict_of};
 pub use self::plan::{LABEL_FIELDS, Purpose, TIME_FIELDS};
 pub use self::reader::{Decoded, EventReader};
-pub use self::scores::Expected;

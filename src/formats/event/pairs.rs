@@ -3,15 +3,15 @@
 use itertools::Itertools;
 use smallvec::SmallVec;
 
-use super::draft::{Drafts, Form, NO_CLASS};
+use super::draft::{Drafts, Form};
 use super::keys::Key;
 use super::label::{class_of, class_of_token};
-use super::scores::Expected;
 use super::tree::Branch;
 use crate::formats::sink::Scalar;
 use crate::model::classes::Classes;
 use crate::model::event::Reason;
 use crate::model::mistake::{listed, quoted};
+use crate::model::scores::{Expected, NO_CLASS};
 use crate::model::settings::Scale;
 
 #[derive(Clone, Copy)]

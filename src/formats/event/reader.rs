@@ -10,7 +10,6 @@ use super::parts::{PartReader, Parts};
 use super::plan::{
     EventPart, HEADERS, KEY, Kept, PAYLOAD, PathNode, Plan, Purpose, Role, Siblings, TIME_FIELDS, TIMESTAMP,
 };
-use super::scores::Expected;
 use super::shapes::{ShapeRules, Shapes};
 use super::tree::{FIRST_SCORES, FIRST_SIBLINGS, SCORES, SIBLINGS, Spot, Tree};
 use super::truth::TruthReader;
@@ -21,6 +20,7 @@ use crate::model::event::{Event, Reason, Rejection};
 use crate::model::limits;
 use crate::model::mistake::listed;
 use crate::model::path::Path;
+use crate::model::scores::Expected;
 use crate::model::settings::{Layout, Monitor, Scale};
 use crate::model::time::Millis;
 
@@ -319,11 +319,12 @@ impl EventReader {
             (_, false) => None,
             (_, true) => return Decoded::Rejected(self.bad_time(parts)),
         };
-        if let Err(rejection) = outcome {
-            return Decoded::Rejected(rejection);
-        }
+        let scores = match outcome.and_then(|()| self.rules.expected.posteriors(&self.scores)) {
+            Ok(posteriors) => posteriors,
+            Err(rejection) => return Decoded::Rejected(rejection),
+        };
         let truth = self.purpose.labelled.then(|| self.truth.truth());
-        Decoded::Event(Event { time, scores: &self.scores, segments: &parts.segments, version: &parts.version, truth })
+        Decoded::Event(Event { time, scores, segments: &parts.segments, version: &parts.version, truth })
     }
 
     #[cold]

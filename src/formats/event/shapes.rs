@@ -8,13 +8,13 @@ use super::draft::{Drafts, Form};
 use super::keys::{Key, LABELS, STATED_NAMES};
 use super::label::{class_of, label_list, verdict_of};
 use super::pairs::{self, Pair, Pairs, holder_of_scores, name_in, number_or_nan, reject_name};
-use super::scores::Expected;
 use super::tensor::Tensor;
 use super::tree::{Branch, SCORES, SIBLINGS, Tree};
 use crate::formats::sink::Scalar;
 use crate::model::classes::Classes;
 use crate::model::event::Reason;
 use crate::model::mistake::quoted;
+use crate::model::scores::Expected;
 use crate::model::settings::Scale;
 
 /// How far from 1 the sum of named scores may be, for items that `[*]` made events to be taken for one event's.

@@ -10,6 +10,7 @@ use crate::mistake;
 use crate::model::event::{Event, Rejection, Truth};
 use crate::model::limits;
 use crate::model::mistake::Mistake;
+use crate::model::posteriors::PosteriorRows;
 use crate::model::time::Millis;
 
 /// Chunks that are decoded at once, at most.
@@ -62,11 +63,10 @@ struct ChunkDecoder<'a> {
     file: &'a str,
     chunk: usize,
     outcomes: Vec<(Position, Outcome)>,
-    scores: Vec<f64>,
+    scores: PosteriorRows,
     /// Each event's segments and then its version, if it has any. Those past the last event's are stale.
     words: Vec<String>,
-    /// How many scores and words an event has.
-    widths: (usize, usize),
+    words_each: usize,
     labels: Vec<u16>,
     truths: Vec<(Range<usize>, Option<f64>)>,
     /// What stopped the reading, after these events.
@@ -75,13 +75,14 @@ struct ChunkDecoder<'a> {
 
 impl<'a> ChunkDecoder<'a> {
     fn new(reader: EventReader) -> Self {
+        let (classes, words_each) = reader.widths();
         Self {
-            widths: reader.widths(),
+            words_each,
             reader,
             file: "",
             chunk: 0,
             outcomes: Vec::new(),
-            scores: Vec::new(),
+            scores: PosteriorRows::new(classes),
             words: Vec::new(),
             labels: Vec::new(),
             truths: Vec::new(),
@@ -92,19 +93,19 @@ impl<'a> ChunkDecoder<'a> {
     fn decode(&mut self, number: usize, (file, chunk): (&'a str, Chunk)) -> Result<(), Mistake> {
         self.file = file;
         self.chunk = number;
-        let Self { reader, outcomes, scores, words, widths, labels, truths, .. } = self;
+        let Self { reader, outcomes, scores, words, words_each, labels, truths, .. } = self;
         scores.clear();
         labels.clear();
         truths.clear();
         let mut used = 0;
         let mut keep = |decoded: Decoded| match decoded {
             Decoded::Event(event) => {
-                scores.extend_from_slice(event.scores);
-                if widths.1 > 0 {
-                    words.resize(words.len().max(used + widths.1), String::new());
+                scores.push(event.scores);
+                if *words_each > 0 {
+                    words.resize(words.len().max(used + *words_each), String::new());
                     let own = event.segments.iter().map(String::as_str).chain([event.version]);
                     words[used..].iter_mut().zip(own).for_each(|(kept, word)| shortened(word).clone_into(kept));
-                    used += widths.1;
+                    used += *words_each;
                 }
                 if let Some(truth) = event.truth {
                     truths.push((labels.len()..labels.len() + truth.labels.len(), truth.weight));
@@ -129,7 +130,7 @@ impl<'a> ChunkDecoder<'a> {
         &mut self,
         each: &mut impl FnMut(Location, Decoded) -> ControlFlow<()>,
     ) -> ControlFlow<Result<(), Mistake>> {
-        let (classes, width) = self.widths;
+        let width = self.words_each;
         let mut row = 0;
         for (position, outcome) in self.outcomes.drain(..) {
             let decoded = match outcome {
@@ -139,7 +140,7 @@ impl<'a> ChunkDecoder<'a> {
                     let truth = self.truths.get(row);
                     let truth =
                         truth.map(|(labels, weight)| Truth { labels: &self.labels[labels.clone()], weight: *weight });
-                    let scores = &self.scores[row * classes..][..classes];
+                    let scores = self.scores.row(row);
                     row += 1;
                     Decoded::Event(Event { time, scores, segments, version, truth })
                 }

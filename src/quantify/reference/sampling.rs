@@ -88,7 +88,7 @@ impl StratifiedSampler {
 pub fn summarise(reference: &Reference, shape: Shape, rows: &[usize]) -> Summary {
     let mut summary = Summary::new(shape);
     for (&row, offset) in rows.iter().zip(0..) {
-        summary.add(shape, reference.scores(row), origin(0, offset, 0));
+        summary.add(shape, reference.posteriors(row), origin(0, offset, 0));
     }
     summary
 }

@@ -1,9 +1,11 @@
 //! From the numbers of one event to posteriors, or to the reason why they are not.
 
-use super::draft::NO_CLASS;
-use crate::model::event::{Reason, Rejection, decision};
-use crate::model::settings::{Monitor, Scale};
+use super::event::{Reason, Rejection, decision};
+use super::posteriors::Posteriors;
+use super::settings::{Monitor, Scale};
 
+/// In place of a class's position, a name that is no class.
+pub const NO_CLASS: u16 = u16::MAX;
 /// Marks a class that the event gave no score.
 pub const ABSENT: f64 = f64::NEG_INFINITY;
 /// How far outside 0 to 1 a probability may lie. A model's own arithmetic errs by less, even in half precision.
@@ -50,6 +52,12 @@ impl Expected {
             return Ok(());
         }
         self.convert(scores)
+    }
+
+    /// Admits scores that have been normalised.
+    #[inline]
+    pub fn posteriors(self, scores: &[f64]) -> Result<Posteriors<'_>, Rejection> {
+        if self.exclusive { Posteriors::of_classes(scores) } else { Posteriors::of_labels(scores) }
     }
 
     /// The probability that one number stands for, where it does not depend on the others.
