@@ -101,8 +101,15 @@ impl Publisher<'_> {
 
     fn record(self, slot: &Slot, data: &SeriesData, span: Range<Millis>, parts: &[(&str, &Total)]) -> WindowRecord {
         let schedule = &self.plan.schedules[slot.schedule];
-        let whole = self.store.series.get(&Series::All).and_then(|whole| whole.panes.range(..span.end).next_back());
-        let context = EstimateContext { series: &slot.series, excess: whole.map_or(&[], |(_, pane)| &pane.excess) };
+        let last_read = self.store.series.get(&Series::All).and_then(|whole| {
+            let end = span.end.min(whole.state.read_until?);
+            whole.panes.range(..end).next_back()
+        });
+        let context = EstimateContext {
+            series: &slot.series,
+            excess: last_read.map_or(&[], |(_, pane)| &pane.excess),
+            biased_reference: last_read.and_then(|(_, pane)| pane.biased_reference.as_deref()),
+        };
         let mut estimate = self.models.estimate(parts, &context);
         if self.is_partial(&span) {
             estimate.flags.insert(Flag::Partial);

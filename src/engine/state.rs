@@ -9,6 +9,7 @@ use crate::model::limits;
 use crate::model::record::Shift;
 use crate::model::series::Series;
 use crate::model::time::Millis;
+use crate::quantify::estimate::tally::SelectionTally;
 use crate::stored::mirror;
 use crate::summary::Summary;
 use crate::track::Watch;
@@ -80,9 +81,11 @@ pub struct SeriesState {
     pub delays: Delays,
     /// Where events of this series are missing.
     pub missing: MissingTimes,
+    /// Only the whole stream's is kept up.
+    pub selection: SelectionTally,
 }
 
-mirror!(struct SeriesState as SeriesState { ledgers, watch, untracked, read_until, delays, missing });
+mirror!(struct SeriesState as SeriesState { ledgers, watch, untracked, read_until, delays, missing, selection });
 
 /// One pane of one series.
 #[derive(Clone, Debug, Default)]
@@ -93,9 +96,11 @@ pub struct Pane {
     pub trend: Box<[f64]>,
     /// Of the whole stream: the variance that audit labels had shown the intervals to lack by then.
     pub excess: Box<[f64]>,
+    /// Of the whole stream: the hash of a reference that was held to be drawn by score by then.
+    pub biased_reference: Option<Arc<str>>,
 }
 
-mirror!(struct Pane as Pane { summaries, trend, excess });
+mirror!(struct Pane as Pane { summaries, trend, excess, biased_reference });
 
 impl Pane {
     pub fn events(&self) -> u64 {

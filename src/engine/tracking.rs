@@ -85,6 +85,7 @@ impl Tracking<'_> {
                 self.close(&series, start);
                 if series == Series::All {
                     self.audit(start);
+                    self.tally_selection(start);
                     tracked.events += events;
                 }
             }
@@ -175,6 +176,17 @@ impl Tracking<'_> {
         if changed {
             self.store.touch(|| Key::Auditor);
         }
+    }
+
+    /// Counts whether a pane of the whole stream shows its reference to be drawn by score, and notes the verdict in it.
+    fn tally_selection(&mut self, start: Millis) {
+        let SeriesData { state, panes, .. } = self.store.series_mut(&Series::All);
+        let Some(pane) = panes.get_mut(&start) else { return };
+        let filled = pane.summaries.iter().filter(|(_, summary)| summary.events() > 0);
+        if let Some((version, summary)) = filled.max_by_key(|(_, summary)| summary.events()) {
+            state.selection.add(self.models, version, &Total::of(self.plan.shape, summary));
+        }
+        pane.biased_reference = state.selection.biased_reference();
     }
 
     fn count_segments(&self, stretches: &Stretches) -> BTreeMap<Millis, usize> {

@@ -111,7 +111,7 @@ pub fn auditor(mut old: v1::Auditor) -> v2::Auditor {
 
 pub fn pane(mut old: v1::PaneRecord) -> v2::PaneRecord {
     let repaired = repair::pane(&mut old);
-    let pane = v2::Pane { summaries: old.summaries, trend: old.trend, excess: old.excess };
+    let pane = v2::Pane { summaries: old.summaries, trend: old.trend, excess: old.excess, biased_reference: None };
     v2::PaneRecord { series: old.series, start: old.start, pane, repaired }
 }
 
@@ -129,6 +129,7 @@ pub fn series(old: v1::SeriesRecord) -> v2::SeriesRecord {
         untracked,
         read_until: last,
         delays: v2::Delays::default(),
+        selection: v2::SelectionTally::default(),
         missing: Vec::new(),
     };
     v2::SeriesRecord { series: old.series, state }

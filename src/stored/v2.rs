@@ -190,6 +190,7 @@ pub struct Pane {
     pub summaries: Vec<(String, Summary)>,
     pub trend: Vec<f64>,
     pub excess: Vec<f64>,
+    pub biased_reference: Option<String>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -206,6 +207,14 @@ pub struct SeriesState {
     pub read_until: Option<i64>,
     pub delays: Delays,
     pub missing: Vec<(i64, i64)>,
+    pub selection: SelectionTally,
+}
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct SelectionTally {
+    pub reference: String,
+    pub panes: u64,
+    pub showing: u64,
 }
 
 /// Runs of windows, each from its first to the one after its last.

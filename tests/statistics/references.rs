@@ -68,7 +68,8 @@ fn a_reference_drawn_by_score_flags_every_window_and_its_interval_holds_the_trut
     for (seed, (classes, chance, events, flags)) in (41..).zip(table) {
         let mut classifier = Classifier::new(seed);
         let reference = drawn(&mut classifier, classes, chance, 1.0);
-        let rates = [0.002, 0.005, 0.05].repeat(4);
+        // By itself, a window in a surge would look sound.
+        let rates = [[0.002, 0.005, 0.05].repeat(4), vec![0.4; 3]].concat();
         let panes: Vec<_> = rates.iter().map(|&rate| classifier.rows(&rare(classes, rate), events)).collect();
         let files = Files::new(&reference, &panes);
         let replay = files.replay(flags);

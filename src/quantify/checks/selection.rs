@@ -80,6 +80,15 @@ impl SelectionTest {
         Self { problems: (0..reference.classes()).into_par_iter().map(fit_label).collect() }
     }
 
+    /// Whether the whole stream's mean scores are low enough for the test to fire. It reads no rows.
+    pub fn may_fire(&self, means: &[f64]) -> bool {
+        match &self.problems[..] {
+            [] => false,
+            [only] => only[&Series::All].iter().any(|cuts| !cuts.signs(means[cuts.class]).is_empty()),
+            _ => true,
+        }
+    }
+
     /// Whether a window of this series, with one observation for each problem, shows selection.
     pub fn fires(&self, observations: &[Observation], series: &Series) -> bool {
         let scores: usize = observations.iter().map(|observation| observation.means.len()).sum();
@@ -233,10 +242,14 @@ fn fit_cuts(class: usize, by_class: &[EmpiricalCdf], subgroups: &[EmpiricalCdf])
 }
 
 impl Cuts {
+    /// Those for which this mean score is low enough.
+    fn signs(&self, mean: f64) -> Vec<&'static SelectionSign> {
+        SIGNS.iter().filter(|sign| mean * sign.lower_mean < self.least_mean).collect()
+    }
+
     fn fire(&self, observation: &Observation, chance: f64) -> bool {
         // Most windows end here, before any row is read.
-        let mean = observation.means[self.class];
-        let signs = SIGNS.iter().filter(|sign| mean * sign.lower_mean < self.least_mean).collect_vec();
+        let signs = self.signs(observation.means[self.class]);
         if signs.is_empty() {
             return false;
         }

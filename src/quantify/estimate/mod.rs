@@ -5,6 +5,7 @@ mod adjusted;
 pub mod evidence;
 pub mod gap;
 mod pooled;
+pub mod tally;
 mod version;
 
 pub use self::pooled::EstimateContext;

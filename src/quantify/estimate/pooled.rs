@@ -24,11 +24,14 @@ pub struct EstimateContext<'a> {
     pub series: &'a Series,
     /// The variance that audit labels have shown the intervals to lack, for each class. May be empty.
     pub excess: &'a [f64],
+    /// The hash of a reference that earlier panes have shown to be drawn by score.
+    pub biased_reference: Option<&'a str>,
 }
 
 impl EstimateContext<'_> {
     /// The whole stream, with no audit labels before.
-    pub const WHOLE_STREAM: EstimateContext<'static> = EstimateContext { series: &Series::All, excess: &[] };
+    pub const WHOLE_STREAM: EstimateContext<'static> =
+        EstimateContext { series: &Series::All, excess: &[], biased_reference: None };
 }
 
 impl Models {
@@ -38,7 +41,7 @@ impl Models {
     /// estimate they are taken to be like the others, or where there are hardly any, read by the newest.
     /// Events for which the solvers fail count at their mean scores, and could be of any class too.
     pub fn estimate(&self, totals: &[(&str, &Total)], context: &EstimateContext) -> Estimate {
-        let pool = Pool::of(self, totals, context.series);
+        let pool = Pool::of(self, totals, context);
         let audited = pool.versions.iter().map(|(_, version)| version.audited).sum();
         let mut flags = pool.flags();
         let mut interval = pool.interval();
@@ -82,7 +85,7 @@ struct Pool {
 }
 
 impl Pool {
-    fn of(models: &Models, totals: &[(&str, &Total)], series: &Series) -> Self {
+    fn of(models: &Models, totals: &[(&str, &Total)], context: &EstimateContext) -> Self {
         let events = totals.iter().map(|(_, total)| total.events()).sum::<u64>() as f64;
         let known = totals.iter().filter(|(version, _)| models.knows(version));
         let known_events = known.map(|(_, total)| total.events()).sum::<u64>() as f64;
@@ -96,7 +99,7 @@ impl Pool {
                 None if reads_all => models.newest(),
                 None => continue,
             };
-            versions.push((total.events() as f64 / read_events, VersionEstimate::of(models, model, total, series)));
+            versions.push((total.events() as f64 / read_events, VersionEstimate::of(models, model, total, context)));
         }
         Self { versions, events, known_events }
     }

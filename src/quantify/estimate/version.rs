@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use ndarray::{Array1, Array2, array};
 
+use super::EstimateContext;
 use crate::model::record::Flag;
 use crate::model::series::Series;
 use crate::model::settings::Method;
@@ -34,11 +35,12 @@ pub struct VersionEstimate {
 }
 
 impl VersionEstimate {
-    pub fn of(models: &Models, model: &Model, total: &Total, series: &Series) -> Self {
-        Self::solved(models, model, total, series).unwrap_or_else(|_| Self::unsolved(models, model, total))
+    pub fn of(models: &Models, model: &Model, total: &Total, context: &EstimateContext) -> Self {
+        Self::solved(models, model, total, context).unwrap_or_else(|_| Self::unsolved(models, model, total))
     }
 
-    fn solved(models: &Models, model: &Model, total: &Total, series: &Series) -> Result<Self, Unsolved> {
+    fn solved(models: &Models, model: &Model, total: &Total, context: &EstimateContext) -> Result<Self, Unsolved> {
+        let series = context.series;
         let observations = total.observe();
         let mut problems = Problems::estimate(models, model, &observations, series)?;
         let mut flags: BTreeSet<Flag> = problems.estimates.iter().flat_map(|each| &each.flags).copied().collect();
@@ -57,7 +59,8 @@ impl VersionEstimate {
         }
 
         // For any shares, some way of drawing by score would have made this reference fit these events.
-        let is_biased = model.selection_test.fires(&observations, series);
+        let is_biased =
+            context.biased_reference == Some(&model.hash) || model.selection_test.fires(&observations, series);
         if is_biased {
             flags.insert(Flag::BiasedReference);
             for each in &mut problems.estimates {
@@ -98,6 +101,7 @@ impl VersionEstimate {
 
     /// What is known without a solver: the exact counts and mean scores, and nothing of the truth.
     fn unsolved(models: &Models, model: &Model, total: &Total) -> Self {
+        let series = context.series;
         let observations = total.observe();
         let decided = models.gather(observations.iter().map(|each| &each.decided));
         // A score that was no number spoils the sums, but not the counts.
