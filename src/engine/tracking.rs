@@ -27,9 +27,6 @@ const MUCH_READ: usize = 32;
 /// A reference teaches a seasonal baseline only if it ends at most this long before the stream begins.
 const RECENT: Millis = 7 * DAY;
 
-/// Trends that differ by less are the same in a record, but for the order of floating-point sums.
-const SAME_TREND: f64 = 1e-7;
-
 /// For each series, the starts of the panes to read.
 pub type Stretches = BTreeMap<Series, Range<Millis>>;
 
@@ -39,7 +36,7 @@ pub struct Tracked {
     pub shifts: Vec<ShiftRecord>,
     /// The events in the whole stream's panes.
     pub events: u64,
-    /// The panes whose trend is not what it was.
+    /// The panes that had no trend before.
     pub new_trends: Vec<(Series, Millis)>,
 }
 
@@ -113,7 +110,7 @@ impl Tracking<'_> {
     }
 
     /// Gives panes the trend that they will have if no more events come, and changes no tracker. Returns the panes
-    /// whose trend is not what it was.
+    /// that had none before.
     pub fn preview(&mut self, stretches: &Stretches) -> Vec<(Series, Millis)> {
         let feeder = Feeder { plan: self.plan, models: self.models, segments: &BTreeMap::new() };
         let outcomes = self.store.series.par_iter_mut().filter_map(|(series, data)| {
@@ -217,10 +214,6 @@ fn forget_after(plan: &MonitorPlan) -> Millis {
     (7 * DAY).max(3 * plan.rules.season as Millis).max(30 * plan.grid.width())
 }
 
-fn is_same_trend(one: &[f64], other: &[f64]) -> bool {
-    one.len() == other.len() && one.iter().zip(other).all(|(one, other)| (one - other).abs() < SAME_TREND)
-}
-
 impl Feeder<'_> {
     fn feed(
         self,
@@ -243,11 +236,10 @@ impl Feeder<'_> {
                     _ => {}
                 }
                 fed.shifts.extend(watch.read(&self.plan.rules, &self.moment(series, **start), &evidence));
-                let trend = watch.trend();
-                if !is_same_trend(&trend, &pane.trend) {
+                if pane.trend.is_empty() {
                     fed.new_trends.push(**start);
                 }
-                pane.trend = trend.into();
+                pane.trend = watch.trend().into();
             }
         }
         fed
