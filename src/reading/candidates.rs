@@ -222,10 +222,12 @@ impl<'a> Fields<'a> {
 
     /// The fields that could hold a predicted class by its name, alone or as a list of one.
     pub fn named_decisions(&self) -> Vec<Path> {
-        let by_name = |path: &Path| self.survey.find(path).is_some_and(|finding| self.holds_class_names(finding));
-        let alone = self.decisions(false).into_iter().map(|(path, _)| path).filter(by_name);
-        let is_list_of_one =
-            |list: &&Finding| list.items == 1 && self.survey.children(list).any(|item| self.holds_class_names(item));
+        let is_name = |value: &String| self.classes.find(value.as_bytes()).is_some();
+        let has_only_names = |finding: &Finding| finding.values.len() > 1 && finding.values.iter().all(is_name);
+        let by_name = |finding: &Finding| self.holds_class_names(finding) || has_only_names(finding);
+        let decisions = self.decisions(false).into_iter().map(|(path, _)| path);
+        let alone = decisions.filter(|path| self.survey.find(path).is_some_and(by_name));
+        let is_list_of_one = |list: &&Finding| list.items == 1 && self.survey.children(list).any(by_name);
         let lists = self.free().filter(is_list_of_one).map(Finding::path);
         alone.chain(lists.filter(|path| !is_ruled_out(&path.to_string().to_lowercase()))).take(MOST / 4).collect()
     }

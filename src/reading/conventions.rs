@@ -33,7 +33,7 @@ impl Examiner<'_> {
         let is_open = trial.monitor.knowledge.positive.is_none() && self.classes.positive() == 1 && !self.labelled;
         let is_shown_by_reference = self.yardstick.is_some_and(|yardstick| yardstick.is_by_positive);
         let rests_on_it = trial.is_lone() || trial.decides_by_truth_value(self.fields.survey, self.classes);
-        let place = scores_place(answer);
+        let place = answer.decision.as_ref().map_or(scores_place(answer), |path| format!("`{path}`"));
         let is_named = place.to_lowercase().contains(&last.to_lowercase());
         if !is_open || !rests_on_it || is_shown_by_reference || is_named || !is_unremarkable(last, first) {
             return None;
