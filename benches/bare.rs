@@ -10,11 +10,7 @@ use std::time::Duration;
 
 use anyhow::Context;
 use ndarray::{Array1, Array2};
-use priorwatch::formats::wire::Envelope;
-use priorwatch::kafka::batch::{BatchConsumer, Delivery};
-use priorwatch::kafka::cluster::Cluster;
-use priorwatch::kafka::connection::Connection;
-use priorwatch::quantify::methods::sld::Likelihood;
+use priorwatch::bench::{BatchConsumer, Cluster, Connection, Delivery, Envelope, Likelihood};
 use rdkafka::Offset;
 use serde::Deserialize;
 use serde_json::json;

@@ -5,8 +5,7 @@
 use std::time::Instant;
 
 use ndarray::Array1;
-use priorwatch::quantify::methods::sld::Likelihood;
-use priorwatch::summary::{Shape, Summary, Total, origin};
+use priorwatch::bench::{Likelihood, Posteriors, Shape, Summary, Total, origin};
 use serde_json::json;
 
 #[global_allocator]
@@ -24,7 +23,7 @@ fn main() -> anyhow::Result<()> {
         let began = Instant::now();
         let mut summary = Summary::new(shape);
         for (row, offset) in scores.chunks(prior.len()).zip(0..) {
-            summary.add(shape, row, origin(0, offset, 0));
+            summary.add(shape, Posteriors::of_labels(row)?, origin(0, offset, 0));
         }
         let seen = Total::of(shape, &summary).observe().remove(0);
         let sld = Likelihood { rows: &seen.scores, weights: &seen.weights, prior: &prior }.maximise(None);

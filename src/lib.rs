@@ -19,33 +19,85 @@
 //! # }
 //! ```
 //!
-//! [`Fitted`] and [`Estimate`] are the library's stable interface. The modules are the daemon's parts, in
-//! the order in which data flows through them, and change as it does.
+//! With `default-features = false`, the crate is this library alone. The feature `daemon` adds the command.
 
-pub mod model;
-pub mod numeric;
-pub mod stored;
-pub mod summary;
-pub mod window;
+// Without the daemon, the parts of these modules that only it calls are left over.
+#![cfg_attr(not(feature = "daemon"), allow(dead_code, unused_imports))]
 
-pub mod quantify;
-pub mod track;
+// Each module imports only from those above it.
+mod model;
+mod numeric;
 
-pub mod engine;
-pub mod formats;
-pub mod kafka;
-pub mod serve;
+mod stored;
 
-pub mod config;
-pub mod reading;
-pub mod references;
+mod summary;
 
-pub mod cli;
-pub mod commands;
-pub mod daemon;
+mod quantify;
 
 mod fitted;
 
+#[cfg(feature = "daemon")]
+mod window;
+
+#[cfg(feature = "daemon")]
+mod track;
+
+#[cfg(feature = "daemon")]
+mod engine;
+
+#[cfg(feature = "daemon")]
+mod formats;
+
+#[cfg(feature = "daemon")]
+mod reading;
+
+#[cfg(feature = "daemon")]
+mod references;
+
+#[cfg(feature = "daemon")]
+mod kafka;
+
+#[cfg(feature = "daemon")]
+mod serve;
+
+#[cfg(feature = "daemon")]
+mod config;
+
+#[cfg(feature = "daemon")]
+mod daemon;
+
+#[cfg(feature = "daemon")]
+mod commands;
+
+#[cfg(feature = "daemon")]
+mod cli;
+
+#[cfg(all(test, feature = "daemon"))]
+#[path = "../tests/core/mod.rs"]
+mod tests;
+
 pub use self::fitted::Fitted;
 pub use self::model::mistake::Mistake;
-pub use self::model::record::Estimate;
+pub use self::model::record::{Bounded, Estimate, Flag, Quality};
+pub use self::model::settings::Method;
+
+/// What the binary needs. It is no interface for other programs.
+#[cfg(feature = "daemon")]
+#[doc(hidden)]
+pub mod binary {
+    pub use crate::cli::main;
+    pub use crate::model::limits::RECORD_BYTES;
+}
+
+/// What `benches` time.
+#[cfg(feature = "bench")]
+#[doc(hidden)]
+pub mod bench {
+    pub use crate::formats::wire::Envelope;
+    pub use crate::kafka::batch::{BatchConsumer, Delivery};
+    pub use crate::kafka::cluster::Cluster;
+    pub use crate::kafka::connection::Connection;
+    pub use crate::model::posteriors::Posteriors;
+    pub use crate::quantify::methods::sld::Likelihood;
+    pub use crate::summary::{Shape, Summary, Total, origin};
+}

@@ -7,5 +7,5 @@ mod unpack_limit;
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> std::process::ExitCode {
-    priorwatch::cli::main()
+    priorwatch::binary::main()
 }

@@ -21,7 +21,7 @@ use zstd::zstd_safe::{DCtx, ResetDirective};
 /// Once a fetch has unpacked this much, its other batches are left for the next fetch.
 const FETCH_BYTES: usize = 32 << 20;
 /// A batch that unpacks to more cannot be read. It is four times the largest record.
-const BATCH_BYTES: usize = 4 * priorwatch::model::limits::RECORD_BYTES;
+const BATCH_BYTES: usize = 4 * priorwatch::binary::RECORD_BYTES;
 
 // librdkafka has a thread for each broker, with one fetch under way at a time.
 thread_local! {

@@ -18,8 +18,12 @@ mod state;
 pub mod stop;
 mod throttle;
 
-pub use self::client::{batch, cluster, connection, names, peek, reader};
-pub use self::state::{control, reset, snapshot, topics, window_size};
+#[cfg(feature = "bench")]
+pub use self::client::batch;
+pub use self::client::{cluster, connection, names, peek, reader};
+#[cfg(test)]
+pub use self::state::snapshot;
+pub use self::state::{control, reset, topics, window_size};
 
 /// The wall clock.
 pub fn now() -> crate::model::time::Millis {

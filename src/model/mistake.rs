@@ -19,6 +19,7 @@ impl Mistake {
 }
 
 /// Builds a [`Mistake`] as `format!` builds a string.
+#[doc(hidden)]
 #[macro_export]
 macro_rules! mistake {
     ($($text:tt)*) => { $crate::model::mistake::Mistake(format!($($text)*)) };

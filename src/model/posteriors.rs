@@ -30,6 +30,12 @@ impl<'a> Posteriors<'a> {
         }
         Ok(Self(scores))
     }
+
+    /// For tests of what would happen if a bad value did get in.
+    #[cfg(test)]
+    pub fn unchecked(scores: &'a [f64]) -> Self {
+        Self(scores)
+    }
 }
 
 impl Deref for Posteriors<'_> {

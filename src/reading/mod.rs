@@ -20,12 +20,12 @@ mod topic;
 mod trial;
 mod witness;
 
-pub use self::candidates::{class_patterns, could_be_truth, is_hinted};
+pub use self::candidates::{class_patterns, is_hinted};
 pub use self::choice::{Question, Reading, Refusal};
-pub use self::describe::{answer_settings, describe};
+pub use self::describe::describe;
 pub use self::doubts::{Cure, Doubt, Yardstick};
 pub use self::file::{FileRole, adapt, require, settle_dates};
-pub use self::records::{Extent, Records, TopicSample};
+pub use self::records::{Records, TopicSample};
 pub use self::stats::DecodeStats;
-pub use self::topic::{Proposal, propose, verify};
-pub use self::trial::{Trial, cut, holds_verdicts};
+pub use self::topic::{propose, verify};
+pub use self::trial::{cut, holds_verdicts};

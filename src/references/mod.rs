@@ -7,7 +7,7 @@ mod locate;
 mod warnings;
 mod watched;
 
-pub use self::file::{LabelledFile, ReadRows};
+pub use self::file::LabelledFile;
 pub use self::loaded::Loaded;
 pub use self::locate::find;
 pub use self::watched::References;

@@ -104,7 +104,7 @@ impl Summary {
 
     /// Keeps a labelled copy of an event, which does not count as one.
     pub fn audit(&mut self, scores: Posteriors, truth: Truth, origin: u32) {
-        self.audits.add(scores, truth, origin);
+        self.audits.add(&scores, truth, origin);
     }
 
     /// Brings the summary to its smallest form. Do this before it is stored.

@@ -2,15 +2,15 @@
 
 use std::collections::BTreeMap;
 
-use priorwatch::engine::batch::Feed;
-use priorwatch::model::event::Reason;
-use priorwatch::model::record::Flag;
-use priorwatch::model::series::Series;
-use priorwatch::model::time::{DAY, HOUR, MINUTE, Millis, SECOND};
-use priorwatch::quantify::reference::sampling::{Random, seeded};
+use crate::engine::batch::Feed;
+use crate::model::event::Reason;
+use crate::model::record::Flag;
+use crate::model::series::Series;
+use crate::model::time::{DAY, HOUR, MINUTE, Millis, SECOND};
+use crate::quantify::reference::sampling::{Random, seeded};
 use rand::RngExt;
 
-use crate::simulation::{Logged, Simulation, Tally};
+use super::simulation::{Logged, Simulation, Tally};
 
 /// 2027-01-02T10:00:00Z.
 const T: Millis = 1_798_884_000_000;

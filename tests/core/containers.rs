@@ -4,6 +4,8 @@ use std::io::{Cursor, Write};
 use std::path::Path;
 use std::sync::Arc;
 
+use crate::formats::files::Source;
+use crate::formats::wire::{arrow::walk_message, ipc};
 use arrow::array::{
     ArrayRef, DictionaryArray, Float64Array, Int8Array, Int32Array, Int64Array, ListArray, RecordBatch, RunArray,
     StringArray,
@@ -16,11 +18,8 @@ use itertools::Itertools;
 use parquet::arrow::ArrowWriter;
 use parquet::arrow::arrow_writer::ArrowWriterOptions;
 use parquet::file::properties::WriterProperties;
-use priorwatch::formats::files::Source;
-use priorwatch::formats::wire::{arrow::walk_message, ipc};
 
-use crate::recorder::Recorder;
-use crate::support::{lines, run};
+use super::recorder::Recorder;
 
 /// The first rows, each after its location less the file's name.
 fn first_rows(path: &Path, rows: usize) -> Result<Vec<String>, String> {
@@ -117,22 +116,6 @@ fn folder_names_are_columns_in_every_format() {
         assert!(row.ends_with(r" own='2' the region='S\xc3\xa3o/Paulo+1' kind=null"), "{row}");
         assert_eq!(row.matches("score=").count(), 1, "{row}");
     }
-}
-
-#[test]
-fn a_partition_may_be_the_time_or_the_label() {
-    let folder = tempfile::tempdir().unwrap();
-    let mut flat = String::from("ts,label,score\n");
-    for (day, label, scores) in [(2, "ham", 0.1), (2, "spam", 0.8), (3, "ham", 0.2), (3, "spam", 0.7)] {
-        let scores = (0..10 * day).map(|row| scores + f64::from(row) / 512.0).collect_vec();
-        flat.extend(scores.iter().map(|score| format!("2027-01-0{day} 10:00:00,{label},{score}\n")));
-        let name = format!("parts/ts=2027-01-0{day} 10%3A00%3A00/label={label}/0.parquet");
-        write(folder.path(), &name, &parquet(&column("score", Arc::new(Float64Array::from(scores))), true));
-    }
-    write(folder.path(), "flat.csv", flat.as_bytes());
-    let windows = |name| lines(&run(folder.path(), &format!("replay {name} --reference {name} --window 1d")));
-    assert_eq!(windows("parts").iter().map(|window| window["events"].as_u64().unwrap()).collect_vec(), [40, 60]);
-    assert_eq!(windows("parts"), windows("flat.csv"));
 }
 
 #[test]

@@ -2,16 +2,16 @@
 
 use std::sync::Arc;
 
+use crate::formats::event::{Decoded, EventReader, Purpose};
+use crate::formats::wire::{Envelope, Wire};
+use crate::model::event::Reason;
+use crate::model::time::Millis;
+use crate::quantify::reference::sampling::seeded;
 use arrow::array::{ArrayRef, Float32Array, RecordBatch};
-use priorwatch::formats::event::{Decoded, EventReader, Purpose};
-use priorwatch::formats::wire::{Envelope, Wire};
-use priorwatch::model::event::Reason;
-use priorwatch::model::time::Millis;
-use priorwatch::quantify::reference::sampling::seeded;
 use rand::RngExt;
 use serde_json::json;
 
-use crate::support::{assert_close, classes, monitor};
+use super::support::{assert_close, classes, monitor};
 
 struct Record<'a>(&'a [u8]);
 

@@ -2,16 +2,16 @@
 
 use std::io::Write;
 
-use priorwatch::formats::event::{Decoded, EventReader, Purpose};
-use priorwatch::formats::wire::registry::{Access, Registry};
-use priorwatch::formats::wire::{Envelope, Wire};
-use priorwatch::model::settings::Input;
-use priorwatch::model::time::Millis;
-use priorwatch::quantify::reference::sampling::seeded;
+use crate::formats::event::{Decoded, EventReader, Purpose};
+use crate::formats::wire::registry::{Access, Registry};
+use crate::formats::wire::{Envelope, Wire};
+use crate::model::settings::Input;
+use crate::model::time::Millis;
+use crate::quantify::reference::sampling::seeded;
 use rand::RngExt;
 
-use crate::recorder::Recorder;
-use crate::support::{at, classes, monitor};
+use super::recorder::Recorder;
+use super::support::{at, classes, monitor};
 
 #[derive(Clone, Default)]
 struct Record {
@@ -210,7 +210,7 @@ fn encoding_schema_and_message_take_effect_or_are_refused() {
     let registry = Registry::new(&Access { url, user: None, authorities: None }).unwrap();
     let scores: arrow::array::ArrayRef = std::sync::Arc::new(arrow::array::Float64Array::from(vec![0.75]));
     let batch = arrow::array::RecordBatch::try_from_iter([("score", scores)]).unwrap();
-    let arrow = crate::containers::arrow_stream(&batch, None);
+    let arrow = super::containers::arrow_stream(&batch, None);
     let bodies = [("json", JSON_BODY), ("avro", AVRO_BODY), ("protobuf", PROTO_BODY), ("arrow", &arrow)];
     let files = [("a.avsc", AVSC), ("a.txt", AVSC), ("p.proto", PROTO), ("p.txt", PROTO), ("j.json", "{}")];
 

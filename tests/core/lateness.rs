@@ -2,18 +2,18 @@
 
 use std::sync::Arc;
 
-use priorwatch::engine::board::SeriesBoard;
-use priorwatch::engine::plan::MonitorPlan;
-use priorwatch::engine::replay::Replay;
-use priorwatch::model::record::{Flag, ShiftState};
-use priorwatch::model::time::{DAY, HOUR, MINUTE, Millis, SECOND};
-use priorwatch::quantify::models::{Model, Models};
-use priorwatch::quantify::reference::sampling::{Random, seeded};
+use crate::engine::board::SeriesBoard;
+use crate::engine::plan::MonitorPlan;
+use crate::engine::replay::Replay;
+use crate::model::record::{Flag, ShiftState};
+use crate::model::time::{DAY, HOUR, MINUTE, Millis, SECOND};
+use crate::quantify::models::{Model, Models};
+use crate::quantify::reference::sampling::{Random, seeded};
 use rand::RngExt;
 use serde_json::json;
 
-use crate::simulation::{Logged, Simulation};
-use crate::support::{assert_close, classes, monitor, reference, scores};
+use super::simulation::{Logged, Simulation};
+use super::support::{assert_close, classes, monitor, reference, scores};
 
 /// 2027-01-02T10:00:00Z.
 const T: Millis = 1_798_884_000_000;

@@ -1,21 +1,21 @@
 //! The estimators against independent answers.
 
+use crate::model::classes::PerClass;
+use crate::model::record::Flag;
+use crate::model::settings::{Method, Monitor};
+use crate::numeric::simplex::minimise;
+use crate::quantify::estimate::EstimateContext;
+use crate::quantify::methods::sld::Likelihood;
+use crate::quantify::models::Models;
+use crate::quantify::reference::sampling::{Random, seeded, uniform_shares};
+use crate::summary::{Shape, Summary, Total, origin};
+use crate::{Estimate, Fitted};
 use ndarray::{Array1, Array2};
-use priorwatch::model::classes::PerClass;
-use priorwatch::model::record::Flag;
-use priorwatch::model::settings::{Method, Monitor};
-use priorwatch::numeric::simplex::minimise;
-use priorwatch::quantify::estimate::EstimateContext;
-use priorwatch::quantify::methods::sld::Likelihood;
-use priorwatch::quantify::models::Models;
-use priorwatch::quantify::reference::sampling::{Random, seeded, uniform_shares};
-use priorwatch::summary::{Shape, Summary, Total, origin};
-use priorwatch::{Estimate, Fitted};
 use rand::RngExt;
 use rand_distr::Distribution;
 use rand_distr::weighted::WeightedIndex;
 
-use crate::support::{classes, labelled, scores};
+use super::support::{classes, labelled, posteriors, scores};
 
 /// The paper's own iteration, run far past any usual stop.
 fn em(rows: &[Vec<f64>], prior: &[f64]) -> Vec<f64> {
@@ -35,7 +35,7 @@ fn em(rows: &[Vec<f64>], prior: &[f64]) -> Vec<f64> {
 fn sld(shape: Shape, rows: &[Vec<f64>], prior: &[f64]) -> Array1<f64> {
     let mut summary = Summary::new(shape);
     for row in rows.iter() {
-        summary.add(shape, row, 0);
+        summary.add(shape, posteriors(row), 0);
     }
     let seen = Total::of(shape, &summary).observe().remove(0);
     let found = Likelihood { rows: &seen.scores, weights: &seen.weights, prior: &prior.to_vec().into() }.maximise(None);
@@ -62,7 +62,7 @@ fn scores_at_and_next_to_0_and_1_survive_the_histogram() {
         .collect();
     let mut summary = Summary::new(Shape::Classes(2));
     for row in &rows {
-        summary.add(Shape::Classes(2), row, 0);
+        summary.add(Shape::Classes(2), posteriors(row), 0);
     }
     let seen = Total::of(Shape::Classes(2), &summary).observe().remove(0);
     for row in rows {
@@ -292,7 +292,7 @@ fn stated_confusion_may_have_a_column_for_abstentions() {
     let shape = Shape::Classes(2);
     let mut summary = Summary::new(shape);
     for (offset, (row, _)) in (0..).zip(judged_exactly(TWO_CLASS_JUDGE, &[2_000, 8_000])) {
-        summary.add(shape, &row, origin(0, offset, 0));
+        summary.add(shape, posteriors(&row), origin(0, offset, 0));
     }
     for monitor in [
         stating([ordered(TWO_CLASS_JUDGE[0]), ordered(TWO_CLASS_JUDGE[1])]),

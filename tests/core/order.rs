@@ -2,18 +2,18 @@
 
 use std::collections::BTreeMap;
 
-use priorwatch::engine::replay::Replay;
-use priorwatch::model::event::Event;
-use priorwatch::model::record::{Flag, ShiftState};
-use priorwatch::model::time::{DAY, MINUTE, Millis};
-use priorwatch::quantify::reference::sampling::{Random, seeded};
-use priorwatch::summary::{Shape, Summary, Total, origin};
+use crate::engine::replay::Replay;
+use crate::model::event::Event;
+use crate::model::record::{Flag, ShiftState};
+use crate::model::time::{DAY, MINUTE, Millis};
+use crate::quantify::reference::sampling::{Random, seeded};
+use crate::summary::{Shape, Summary, Total, origin};
 use rand::RngExt;
 use rand::seq::SliceRandom;
 use serde_json::{Value, json};
 
-use crate::simulation::Simulation;
-use crate::support::{assert_close, scores};
+use super::simulation::Simulation;
+use super::support::{assert_close, posteriors, scores};
 
 const T: Millis = 1_798_884_000_000;
 
@@ -33,7 +33,7 @@ impl Item {
     }
 
     fn event(&self) -> Event<'_> {
-        Event { time: Some(self.time), scores: &self.scores, segments: &self.segments, ..Event::default() }
+        Event { time: Some(self.time), scores: posteriors(&self.scores), segments: &self.segments, ..Event::default() }
     }
 }
 
@@ -96,7 +96,7 @@ fn order_partitioning_batches_and_crashes_change_no_window() {
 
         // Against counting by hand.
         for record in run.latest().values().filter(|record| record["segment"] == json!({})) {
-            let span = ["start", "end"].map(|edge| crate::support::at(record[edge].as_str().unwrap()));
+            let span = ["start", "end"].map(|edge| super::support::at(record[edge].as_str().unwrap()));
             let inside: Vec<_> = items.iter().filter(|item| (span[0]..span[1]).contains(&item.time)).collect();
             let mean = inside.iter().map(|item| item.scores[0]).sum::<f64>() / inside.len() as f64;
             assert_close(
@@ -138,7 +138,7 @@ fn the_same_rows_are_sampled_however_summaries_are_merged() {
         let mut summaries = vec![Summary::new(shape); parts];
         rows.iter()
             .enumerate()
-            .for_each(|(row, scores)| summaries[row % parts].add(shape, scores, origin(0, row as i64, 0)));
+            .for_each(|(row, scores)| summaries[row % parts].add(shape, posteriors(scores), origin(0, row as i64, 0)));
         let mut whole = Summary::new(shape);
         summaries.iter().rev().for_each(|summary| whole.merge(summary));
         Total::of(shape, &whole).observe().remove(0)
@@ -174,8 +174,11 @@ fn over_the_memory_budget_windows_are_sampled_and_counts_stay_exact() {
 fn values_beyond_max_segments_are_pooled_and_the_whole_stays_exact() {
     let mut run = Simulation::new("segments = ['s']\nmax_segments = 2", 2, 1, T + DAY);
     for value in ["a/b=c", "", "third", "fourth", &"long".repeat(100), ""] {
-        run.offer(0, &Event { time: Some(T), scores: &[0.5, 0.5], segments: &[value.into()], ..Event::default() })
-            .unwrap();
+        run.offer(
+            0,
+            &Event { time: Some(T), scores: posteriors(&[0.5, 0.5]), segments: &[value.into()], ..Event::default() },
+        )
+        .unwrap();
     }
     run.wait(31);
     let counts: Vec<_> =

@@ -1,7 +1,7 @@
 //! A sink that writes down what a reader gives it.
 
-use priorwatch::formats::sink::{Scalar, Sink};
-use priorwatch::model::time::timestamp;
+use crate::formats::sink::{Scalar, Sink};
+use crate::model::time::timestamp;
 
 /// Wants every field whose name does not begin with `unused`.
 #[derive(Clone, Default)]

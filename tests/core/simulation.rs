@@ -6,19 +6,19 @@
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 
-use priorwatch::engine::batch::{Batch, Feed, Progress};
-use priorwatch::engine::estimate::{EstimateStage, Output};
-use priorwatch::engine::ingest::{Bookmark, Ends, IngestStage};
-use priorwatch::engine::plan::MonitorPlan;
-use priorwatch::kafka::snapshot::{Loaded, Writer};
-use priorwatch::model::event::{Event, Reason, Truth};
-use priorwatch::model::record::{ShiftRecord, WindowRecord};
-use priorwatch::model::time::{Millis, SECOND};
-use priorwatch::quantify::models::Models;
-use priorwatch::stored::Note;
+use crate::engine::batch::{Batch, Feed, Progress};
+use crate::engine::estimate::{EstimateStage, Output};
+use crate::engine::ingest::{Bookmark, Ends, IngestStage};
+use crate::engine::plan::MonitorPlan;
+use crate::kafka::snapshot::{Loaded, Writer};
+use crate::model::event::{Event, Reason, Truth};
+use crate::model::record::{ShiftRecord, WindowRecord};
+use crate::model::time::{Millis, SECOND};
+use crate::quantify::models::Models;
+use crate::stored::Note;
 use serde_json::Value;
 
-use crate::support::{classes, monitor, reference};
+use super::support::{classes, monitor, posteriors, reference};
 
 /// An input record.
 #[derive(Clone, Debug, Default)]
@@ -39,7 +39,7 @@ impl Logged {
     fn of(event: &Event) -> Self {
         Self {
             time: event.time.unwrap(),
-            scores: event.scores.into(),
+            scores: event.scores.to_vec(),
             segments: event.segments.into(),
             version: event.version.into(),
             truth: event.truth.map(|truth| (truth.labels.into(), truth.weight)),
@@ -49,7 +49,7 @@ impl Logged {
     pub fn event(&self) -> Event<'_> {
         Event {
             time: Some(self.time),
-            scores: &self.scores,
+            scores: posteriors(&self.scores),
             segments: &self.segments,
             version: &self.version,
             truth: self.truth.as_ref().map(|(labels, weight)| Truth { labels, weight: *weight }),

@@ -1,23 +1,24 @@
 //! No input, however extreme, makes an output that is not finite, off the simplex or outside its interval.
 
+use crate::Estimate;
+use crate::model::event::{Event, Truth};
+use crate::model::posteriors::Posteriors;
+use crate::model::record::Flag;
+use crate::model::reference::Reference;
+use crate::model::series::Series;
+use crate::model::settings::{Calibrate, Method, Monitor, Task};
+use crate::numeric::linear::{Cholesky, covariance_on_simplex, eigen};
+use crate::numeric::simplex::{minimise, normalised, project};
+use crate::quantify::estimate::EstimateContext;
+use crate::quantify::estimate::evidence::Evidence;
+use crate::quantify::models::Models;
+use crate::quantify::reference::sampling::{Random, seeded};
+use crate::summary::{Shape, Summary, Total, origin};
 use ndarray::{Array2, array};
-use priorwatch::Estimate;
-use priorwatch::model::event::{Event, Truth};
-use priorwatch::model::record::Flag;
-use priorwatch::model::reference::Reference;
-use priorwatch::model::series::Series;
-use priorwatch::model::settings::{Calibrate, Method, Monitor, Task};
-use priorwatch::numeric::linear::{Cholesky, covariance_on_simplex, eigen};
-use priorwatch::numeric::simplex::{minimise, normalised, project};
-use priorwatch::quantify::estimate::EstimateContext;
-use priorwatch::quantify::estimate::evidence::Evidence;
-use priorwatch::quantify::models::Models;
-use priorwatch::quantify::reference::sampling::{Random, seeded};
-use priorwatch::summary::{Shape, Summary, Total, origin};
 use rand::RngExt;
 use rand::seq::IndexedRandom;
 
-use crate::support::{classes, reference, scores};
+use super::support::{classes, posteriors, reference, scores};
 
 fn pick<T: Copy>(choices: &[T], random: &mut Random) -> T {
     *choices.choose(random).unwrap()
@@ -102,7 +103,7 @@ fn labelled(shape: Shape, rows: usize, kind: Scores, weights: Weights, timed: bo
         let scores = item(shape, kind, label, random);
         let truth = Truth { labels: &[label as u16], weight: weights.of(row, label, random) };
         let time = timed.then_some(row as i64);
-        reference.push(&Event { scores: &scores, truth: Some(truth), time, ..Event::default() });
+        reference.push(&Event { scores: posteriors(&scores), truth: Some(truth), time, ..Event::default() });
     }
     reference
 }
@@ -111,7 +112,7 @@ fn labelled(shape: Shape, rows: usize, kind: Scores, weights: Weights, timed: bo
 fn window(shape: Shape, events: usize, present: usize, kind: Scores, random: &mut Random) -> Summary {
     let mut summary = Summary::new(shape);
     for row in 0..events {
-        summary.add(shape, &item(shape, kind, row % present, random), origin(0, row as i64, 0));
+        summary.add(shape, posteriors(&item(shape, kind, row % present, random)), origin(0, row as i64, 0));
     }
     summary
 }
@@ -119,7 +120,7 @@ fn window(shape: Shape, events: usize, present: usize, kind: Scores, random: &mu
 fn audit(summary: &mut Summary, labelled: &Reference, weighted: bool) {
     for row in 0..labelled.rows() {
         let truth = Truth { labels: labelled.labels(row), weight: weighted.then(|| labelled.weight(row)) };
-        summary.audit(labelled.scores(row), truth, origin(1, row as i64, 0));
+        summary.audit(labelled.posteriors(row), truth, origin(1, row as i64, 0));
     }
 }
 
@@ -230,7 +231,7 @@ fn a_window_with_a_score_that_is_no_number_says_so_and_gives_the_trackers_nothin
         let models = Models::fit(Some(reference(3)), &monitor, &classes(3)).unwrap();
         let shape = Shape::new(task, 3);
         let mut summary = window(shape, 1_000, 1, Scores::Power(1.0), &mut seeded(1));
-        summary.add(shape, &[f64::NAN; 3], 0);
+        summary.add(shape, Posteriors::unchecked(&[f64::NAN; 3]), 0);
 
         let (estimate, evidence) = read(&models, shape, &summary);
         assert_sound(&estimate, &evidence, shape);
@@ -245,7 +246,7 @@ fn a_window_with_a_score_that_is_no_number_says_so_and_gives_the_trackers_nothin
 fn a_reference_that_cannot_be_fitted_is_a_mistake() {
     let mut spoilt = reference(3);
     let truth = Some(Truth { labels: &[0], weight: None });
-    spoilt.push(&Event { scores: &[f64::NAN; 3], truth, ..Event::default() });
+    spoilt.push(&Event { scores: Posteriors::unchecked(&[f64::NAN; 3]), truth, ..Event::default() });
     for calibration in [Calibrate::Auto, Calibrate::None] {
         let mut monitor = Monitor::default();
         monitor.estimation.calibration = calibration;
@@ -271,4 +272,13 @@ fn solvers_refuse_what_has_no_answer() {
     }
     assert!(normalised(array![0.0, -1.0]).is_err());
     assert!(Cholesky::new(&array![[1.0, 1e6], [1e6, 1.0]]).is_err());
+}
+
+#[test]
+fn only_probabilities_are_posteriors() {
+    for bad in [[f64::NAN, 0.5], [f64::INFINITY, 0.0], [-0.1, 1.1]] {
+        assert!(Posteriors::of_labels(&bad).is_err() && Posteriors::of_classes(&bad).is_err());
+    }
+    assert!(Posteriors::of_classes(&[0.0, 0.0]).is_err());
+    assert!(Posteriors::of_labels(&[0.0, 0.0]).is_ok());
 }

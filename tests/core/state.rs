@@ -2,18 +2,18 @@
 
 use std::collections::BTreeMap;
 
-use priorwatch::engine::batch::{Batch, Feed};
-use priorwatch::engine::plan::FixedSettings;
-use priorwatch::kafka::control::{Checkpoint, Setup};
-use priorwatch::kafka::snapshot::Loaded;
-use priorwatch::model::event::{Event, Truth};
-use priorwatch::model::time::{DAY, MINUTE, Millis};
-use priorwatch::quantify::reference::sampling::seeded;
-use priorwatch::stored::{self, Mirror};
+use crate::engine::batch::{Batch, Feed};
+use crate::engine::plan::FixedSettings;
+use crate::kafka::control::{Checkpoint, Setup};
+use crate::kafka::snapshot::Loaded;
+use crate::model::event::{Event, Truth};
+use crate::model::time::{DAY, MINUTE, Millis};
+use crate::quantify::reference::sampling::seeded;
+use crate::stored::{self, Mirror};
 use serde_json::json;
 
-use crate::simulation::Simulation;
-use crate::support::{assert_close, classes, monitor, scores};
+use super::simulation::Simulation;
+use super::support::{assert_close, classes, monitor, posteriors, scores};
 
 const T: Millis = 1_798_884_000_000;
 const SETTINGS: &str = "windows = ['2m/1m']\nsegments = ['s']\nrevise_for = '1m'\nbaseline = 'reference'";
@@ -26,7 +26,7 @@ fn feed(run: &mut Simulation, minutes: std::ops::Range<Millis>) {
         for i in 0..120 {
             let label = if minute >= 3 { classes - 1 } else { i % classes };
             let (time, scores) = (Some(T + minute * MINUTE + 500 * i as Millis), scores(classes, label, &mut random));
-            let event = Event { time, scores: &scores, segments: &["x".into()], ..Event::default() };
+            let event = Event { time, scores: posteriors(&scores), segments: &["x".into()], ..Event::default() };
             run.offer(0, &event).unwrap();
             if i % 40 == 0 {
                 run.offer(0, &Event { truth: Some(Truth { labels: &[label as u16], weight: None }), ..event }).unwrap();

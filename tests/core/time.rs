@@ -1,10 +1,10 @@
 //! Event time, windows and idleness, in simulated time.
 
-use priorwatch::model::event::{Event, Reason};
-use priorwatch::model::time::{DAY, HOUR, MINUTE, Millis, SECOND, TimeFormat, TimeReader};
+use crate::model::event::{Event, Reason};
+use crate::model::time::{DAY, HOUR, MINUTE, Millis, SECOND, TimeFormat, TimeReader};
 
-use crate::simulation::Simulation;
-use crate::support::at;
+use super::simulation::Simulation;
+use super::support::{at, posteriors};
 
 /// 2027-01-02T10:00:00Z.
 const T: Millis = 1_798_884_000_000;
@@ -14,7 +14,7 @@ fn seconds(from: Millis, to: Millis) -> impl Iterator<Item = Millis> {
 }
 
 fn offer(run: &mut Simulation, time: Millis) -> Result<(), Reason> {
-    run.offer(0, &Event { time: Some(time), scores: &[0.7, 0.3], ..Event::default() })
+    run.offer(0, &Event { time: Some(time), scores: posteriors(&[0.7, 0.3]), ..Event::default() })
 }
 
 #[test]

@@ -4,24 +4,24 @@ use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::Arc;
 
+use crate::config::Document;
+use crate::engine::batch::Batch;
+use crate::engine::plan::MonitorPlan;
+use crate::kafka::control::{Checkpoint, Setup};
+use crate::model::classes::Classes;
+use crate::model::event::{Event, Truth};
+use crate::model::reference::Reference;
+use crate::model::series::{MISSING, Series, canonical};
+use crate::model::settings::Monitor;
+use crate::model::time::Millis;
+use crate::quantify::models::{Model, Models};
+use crate::stored::{self, Entry, Mirror, Note, Unreadable};
 use base64::prelude::{BASE64_STANDARD, Engine as _};
-use priorwatch::config::Document;
-use priorwatch::engine::batch::Batch;
-use priorwatch::engine::plan::MonitorPlan;
-use priorwatch::kafka::control::{Checkpoint, Setup};
-use priorwatch::model::classes::Classes;
-use priorwatch::model::event::{Event, Truth};
-use priorwatch::model::reference::Reference;
-use priorwatch::model::series::{MISSING, Series, canonical};
-use priorwatch::model::settings::Monitor;
-use priorwatch::model::time::Millis;
-use priorwatch::quantify::models::{Model, Models};
-use priorwatch::stored::{self, Entry, Mirror, Note, Unreadable};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::simulation::Simulation;
-use crate::support::{assert_close, at};
+use super::simulation::Simulation;
+use super::support::{assert_close, at, posteriors};
 
 /// The cases in which nothing is renamed or repaired.
 const PLAIN: [&str; 4] = ["two", "three", "ordinal", "multilabel"];
@@ -88,7 +88,7 @@ impl Golden {
                 let labels: Vec<u16> = (0..classes.count() as u16).filter(is_true).collect();
                 let scores: Vec<f64> = cells[1..=classes.count()].iter().map(|cell| cell.parse().unwrap()).collect();
                 let truth = Some(Truth { labels: &labels, weight: None });
-                reference.push(&Event { scores: &scores, truth, ..Event::default() });
+                reference.push(&Event { scores: posteriors(&scores), truth, ..Event::default() });
             }
             let version = if self.has_versions() { version } else { "" };
             versions.push((version.into(), Model::fit(Some(reference), monitor, classes).unwrap().into()));
@@ -126,7 +126,8 @@ impl Golden {
             for event in events {
                 let version = if self.has_versions() { &event.model } else { "" };
                 let segments = &[event.region.as_str().into()];
-                let event = Event { time: Some(event.ts), scores: &event.scores, segments, version, truth: None };
+                let event =
+                    Event { time: Some(event.ts), scores: posteriors(&event.scores), segments, version, truth: None };
                 run.offer(0, &event).unwrap();
             }
             run.commit(0);

@@ -15,5 +15,6 @@ mod source;
 mod workbook;
 
 pub use self::events::{EventFile, SCORE_FIELDS};
-pub use self::source::{Location, Source};
+#[cfg(test)]
+pub use self::source::Source;
 pub use super::wire::text::read_text;

@@ -101,7 +101,6 @@ impl VersionEstimate {
 
     /// What is known without a solver: the exact counts and mean scores, and nothing of the truth.
     fn unsolved(models: &Models, model: &Model, total: &Total) -> Self {
-        let series = context.series;
         let observations = total.observe();
         let decided = models.gather(observations.iter().map(|each| &each.decided));
         // A score that was no number spoils the sums, but not the counts.

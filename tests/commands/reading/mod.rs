@@ -3,6 +3,7 @@
 mod folder;
 mod items;
 mod layouts;
+mod other_tools;
 mod pipelines;
 mod pipes;
 mod references;

@@ -6,7 +6,7 @@ use super::folder::Folder;
 use super::items::{TICKETS, reference, with};
 use crate::support::assert_close;
 
-const FIXTURES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/core/reading/pipelines");
+const FIXTURES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/commands/reading/pipelines");
 
 /// The mean of the scores that were read from a fixture, and the share of their decisions.
 fn assert_read_as(folder: &Folder, name: &str, flags: &str, class: &str, scores: [f64; 6], decided: u8) {

@@ -1,10 +1,9 @@
 //! Classified items with known true classes, and the parts of which their records are made.
 
-use priorwatch::quantify::reference::sampling::seeded;
 use rand::seq::SliceRandom;
 use serde_json::{Value, json};
 
-use crate::support::scores;
+use crate::support::{scores, seeded};
 
 pub type Names = &'static [&'static str];
 

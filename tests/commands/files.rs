@@ -149,3 +149,23 @@ fn names_stay_text_in_a_spreadsheet_and_in_a_report() {
     assert_eq!(std::fs::read_to_string(folder.path().join("out.html")).unwrap().matches("</script>").count(), 2);
     assert_fails(&run(folder.path(), "replay file --reference file --report file"), 2, &["would change"]);
 }
+
+#[test]
+fn a_partition_may_be_the_time_or_the_label() {
+    let folder = tempfile::tempdir().unwrap();
+    let mut flat = String::from("ts,label,score\n");
+    for (day, label, least) in [(2, "ham", 0.1), (2, "spam", 0.8), (3, "ham", 0.2), (3, "spam", 0.7)] {
+        let mut part = String::from("score\n");
+        for score in (0..10 * day).map(|row| least + f64::from(row) / 512.0) {
+            flat += &format!("2027-01-0{day} 10:00:00,{label},{score}\n");
+            part += &format!("{score}\n");
+        }
+        let place = folder.path().join(format!("parts/ts=2027-01-0{day} 10%3A00%3A00/label={label}"));
+        std::fs::create_dir_all(&place).unwrap();
+        std::fs::write(place.join("0.csv"), part).unwrap();
+    }
+    std::fs::write(folder.path().join("flat.csv"), flat).unwrap();
+    let windows = |name| lines(&run(folder.path(), &format!("replay {name} --reference {name} --window 1d")));
+    assert_eq!(windows("parts").iter().map(|window| &window["events"]).collect::<Vec<_>>(), [40, 60]);
+    assert_eq!(windows("parts"), windows("flat.csv"));
+}

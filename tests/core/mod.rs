@@ -1,17 +1,16 @@
-//! Tests that need no broker and nothing outside the repository.
+//! Tests of the crate's private modules, so `lib.rs` includes them. They need no broker.
 
 mod clocks;
 #[path = "../common/close.rs"]
 mod close;
-mod commands;
 mod containers;
 mod decoding;
 mod encodings;
-mod files;
+#[path = "../common/gaussians.rs"]
+mod gaussians;
 mod lateness;
 mod methods;
 mod order;
-mod reading;
 mod recorder;
 mod simulation;
 mod soundness;
