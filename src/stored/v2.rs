@@ -215,6 +215,7 @@ pub struct SelectionTally {
     pub reference: String,
     pub panes: u64,
     pub showing: u64,
+    pub is_biased: bool,
 }
 
 /// Runs of windows, each from its first to the one after its last.

@@ -2,10 +2,11 @@
 //! and the gaps between segments.
 
 mod adjusted;
+mod context;
 pub mod evidence;
 pub mod gap;
 mod pooled;
 pub mod tally;
 mod version;
 
-pub use self::pooled::EstimateContext;
+pub use self::context::EstimateContext;

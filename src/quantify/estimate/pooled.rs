@@ -4,9 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use ndarray::Array1;
 
+use super::context::EstimateContext;
 use super::version::VersionEstimate;
 use crate::model::record::{Bounded, Estimate, Flag, Quality};
-use crate::model::series::Series;
 use crate::model::settings::Method;
 use crate::numeric::finite;
 use crate::quantify::methods::interval::IntervalEstimate;
@@ -17,22 +17,6 @@ use crate::summary::Total;
 
 /// If the known versions have under this part of the events, the newest reads the rest.
 const LEAST_KNOWN: f64 = 0.1;
-
-/// What bears on a window's estimate, other than its events.
-#[derive(Clone, Copy, Debug)]
-pub struct EstimateContext<'a> {
-    pub series: &'a Series,
-    /// The variance that audit labels have shown the intervals to lack, for each class. May be empty.
-    pub excess: &'a [f64],
-    /// The hash of a reference that earlier panes have shown to be drawn by score.
-    pub biased_reference: Option<&'a str>,
-}
-
-impl EstimateContext<'_> {
-    /// The whole stream, with no audit labels before.
-    pub const WHOLE_STREAM: EstimateContext<'static> =
-        EstimateContext { series: &Series::All, excess: &[], biased_reference: None };
-}
 
 impl Models {
     /// The estimate for the events of each version, each corrected by its own reference and pooled by count.

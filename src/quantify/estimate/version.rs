@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use ndarray::{Array1, Array2, array};
 
-use super::EstimateContext;
+use super::context::EstimateContext;
 use crate::model::record::Flag;
 use crate::model::series::Series;
 use crate::model::settings::Method;
@@ -51,13 +51,6 @@ impl VersionEstimate {
             problems.set_labels(&interval);
         }
 
-        let tries_other_orders = *series == Series::All && flags.contains(&Flag::PoorFit);
-        if let Some(test) = &model.misreading_test
-            && test.look_misread(&observations[0], tries_other_orders)
-        {
-            flags.insert(Flag::Misread);
-        }
-
         // For any shares, some way of drawing by score would have made this reference fit these events.
         let is_biased =
             context.biased_reference == Some(&model.hash) || model.selection_test.fires(&observations, series);
@@ -66,6 +59,14 @@ impl VersionEstimate {
             for each in &mut problems.estimates {
                 each.interval.allow_unknown(1.0, models.deviate);
             }
+        }
+
+        // A biased reference can fit the mirror image of events that are read right.
+        let tries_other_orders = *series == Series::All && flags.contains(&Flag::PoorFit) && !is_biased;
+        if let Some(test) = &model.misreading_test
+            && test.look_misread(&observations[0], tries_other_orders)
+        {
+            flags.insert(Flag::Misread);
         }
 
         let mut audits = total.audits();
