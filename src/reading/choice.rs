@@ -6,7 +6,8 @@ use itertools::Itertools;
 
 use super::candidates::{Candidate, Fields, Standing, is_named_as_prediction};
 use super::describe::scores_place;
-use super::doubts::{Doubt, Examiner, INFORMED, Yardstick};
+use super::doubts::INFORMED;
+use super::examiner::{Doubt, Examiner, Yardstick};
 use super::labels::{are_the_decisions, area_under_curve};
 use super::records::{Extent, Records};
 use super::trial::{Trial, holds_verdicts};
@@ -311,14 +312,14 @@ impl Question<'_> {
         let blocker = tried.iter().find(is_blocked);
         let is_outranked =
             |each: &Tried| blocker.is_some_and(|blocker| blocker.doubt.is_some() && blocker.standing < each.standing);
-        let rivals = match (&scores[..], &verdicts[..]) {
+        let contenders = match (&scores[..], &verdicts[..]) {
             (_, [_, ..]) if self.wants_verdicts() => &verdicts[..],
             ([best, ..], _) if !is_outranked(best) => &scores[..],
             ([], _) if blocker.is_none() => &verdicts[..],
             _ => &[],
         };
-        if !rivals.is_empty() {
-            return self.reading(self.best_of(rivals, examiner)?, examiner);
+        if !contenders.is_empty() {
+            return self.reading(self.best_of(contenders, examiner)?, examiner);
         }
         let is_telling =
             |each: &&Tried| each.trial.stats.refused() > each.trial.stats.refused_for(&[Reason::MissingScores]);
@@ -334,9 +335,9 @@ impl Question<'_> {
     }
 
     /// The likeliest by its name, unless another fits far better. It is a doubt if two stand equal and differ.
-    fn best_of<'t>(&self, rivals: &[&'t Tried], examiner: &Examiner) -> Result<&'t Tried, Refusal> {
-        let is_inside_another = |inner: &&Tried| rivals.iter().any(|outer| outer.encloses(inner));
-        let outermost = rivals.iter().copied().filter(|each| !is_inside_another(each)).collect_vec();
+    fn best_of<'t>(&self, contenders: &[&'t Tried], examiner: &Examiner) -> Result<&'t Tried, Refusal> {
+        let is_inside_another = |inner: &&Tried| contenders.iter().any(|outer| outer.encloses(inner));
+        let outermost = contenders.iter().copied().filter(|each| !is_inside_another(each)).collect_vec();
         // `[*]` reads every item where `[0]` reads one, unless the others are something else.
         let refused = |each: &Tried| 20 * each.trial.stats.refused() / each.trial.stats.accepted;
         let fewest =
@@ -364,18 +365,19 @@ impl Question<'_> {
     }
 
     /// Those that no other fits far better than: by their own labels if they have any, or else by the reference.
-    fn those_that_fit<'t>(&self, mut rivals: Vec<&'t Tried>, examiner: &Examiner) -> Vec<&'t Tried> {
-        if rivals.len() > 1 && self.labelled {
-            let areas = rivals.iter().map(|each| area_under_curve(&each.trial.rows)).collect_vec();
+    fn those_that_fit<'t>(&self, mut contenders: Vec<&'t Tried>, examiner: &Examiner) -> Vec<&'t Tried> {
+        if contenders.len() > 1 && self.labelled {
+            let areas = contenders.iter().map(|each| area_under_curve(&each.trial.rows)).collect_vec();
             let is_any_informed = areas.iter().any(|&area| area > INFORMED);
             let mut areas = areas.into_iter();
-            rivals.retain(|_| areas.next().is_some_and(|area| area > (INFORMED + 0.5) / 2.0 || !is_any_informed));
-        } else if rivals.len() > 1 {
-            let misfits = rivals.iter().filter_map(|each| examiner.misfit(&each.trial)).collect_vec();
+            contenders.retain(|_| areas.next().is_some_and(|area| area > (INFORMED + 0.5) / 2.0 || !is_any_informed));
+        } else if contenders.len() > 1 {
+            let misfits = contenders.iter().filter_map(|each| examiner.misfit(&each.trial)).collect_vec();
             let mut own = misfits.iter();
-            rivals.retain(|_| own.next().is_none_or(|own| !misfits.iter().any(|&other| own.is_far_worse_than(other))));
+            contenders
+                .retain(|_| own.next().is_none_or(|own| !misfits.iter().any(|&other| own.is_far_worse_than(other))));
         }
-        rivals
+        contenders
     }
 
     fn reading(&self, chosen: &Tried, examiner: &Examiner) -> Result<Reading, Refusal> {
@@ -395,7 +397,8 @@ fn may_be_unlike_the_rest(tried: &[Tried], outcome: &Result<Reading, Refusal>) -
         firsts.clone().is_sorted() || firsts.is_sorted_by(|a, b| a >= b)
     };
     let mut working = tried.iter().filter(|each| each.trial.works() && !each.answer().is_verdict());
-    let has_doubted_rival = working.clone().any(|each| each.doubt.is_some());
+    let has_doubted_contender = working.clone().any(|each| each.doubt.is_some());
     let is_one_class = chosen.scores().map(decision).all_equal();
-    chosen.stats.accepted == 0 || (has_doubted_rival && (is_one_class || working.any(|each| is_sorted(&each.trial))))
+    chosen.stats.accepted == 0
+        || (has_doubted_contender && (is_one_class || working.any(|each| is_sorted(&each.trial))))
 }

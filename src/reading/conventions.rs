@@ -1,7 +1,7 @@
 //! Doubts about what a number or a truth value stands for, where only a convention says so.
 
 use super::describe::scores_place;
-use super::doubts::{Cure, Doubt, Examiner};
+use super::examiner::{Cure, Doubt, Examiner};
 use super::trial::Trial;
 
 /// Names of the class that a classifier is not looking for, and so seldom scores or flags.

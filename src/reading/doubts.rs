@@ -4,17 +4,18 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 
-use super::candidates::{Fields, could_be_truth};
+use super::candidates::could_be_truth;
 use super::describe::scores_place;
+use super::examiner::{Cure, Doubt, Examiner};
 use super::labels::{are_the_decisions, area_under_curve, close_calls, order_by_truth};
-use super::records::{Extent, Records};
+use super::records::Extent;
 use super::selection::has_step_at_a_threshold;
 use super::trial::{Trial, cut, holds_verdicts, observe};
 use crate::model::classes::Classes;
 use crate::model::mistake::Mistake;
 use crate::model::path::Path;
 use crate::model::reference::Reference;
-use crate::model::settings::{Monitor, Scale, ScoreFields};
+use crate::model::settings::Scale;
 use crate::quantify::checks::misreading::{Misfit, MisreadingTest, Pattern};
 
 /// Fewer events show nothing.
@@ -24,63 +25,7 @@ const UNLIKELY: f64 = 1e-3;
 /// Scores with this area under the ROC curve plainly know something of the labels.
 pub const INFORMED: f64 = 0.7;
 
-/// A reference, as what events are held against.
-#[derive(Clone, Debug)]
-pub struct Yardstick {
-    /// Its rows, or a sample of them.
-    pub rows: Reference,
-    /// Where its scores were read from.
-    pub answer: ScoreFields,
-    /// Whether they speak of the positive class alone, so that its labels have shown which class that is.
-    pub is_by_positive: bool,
-}
-
-/// Why a reading cannot be right.
-#[derive(Clone, Debug)]
-pub struct Doubt {
-    /// What is wrong, and the setting that settles it.
-    pub why: String,
-    pub cure: Option<Cure>,
-    /// Whether the user has set this very thing, and the records leave room for it to be right.
-    pub is_overruled: bool,
-    /// Whether it would be wrong to fall back on the verdicts beside these scores.
-    pub rules_out_verdicts: bool,
-}
-
-/// A change of the settings under which the records fit.
-#[derive(Clone, Debug, PartialEq)]
-pub enum Cure {
-    Classes(Vec<String>),
-    Positive(String),
-}
-
-impl Doubt {
-    pub(super) fn new(why: String) -> Self {
-        Self { why, cure: None, is_overruled: false, rules_out_verdicts: false }
-    }
-
-    pub(super) fn overruled_if(self, is_overruled: bool) -> Self {
-        Self { is_overruled, ..self }
-    }
-}
-
-/// Examines trials of the same records.
-pub struct Examiner<'a> {
-    pub records: &'a dyn Records,
-    pub fields: &'a Fields<'a>,
-    pub classes: &'a Arc<Classes>,
-    pub yardstick: Option<&'a Yardstick>,
-    /// Where the settings say that the answer is.
-    pub stated: &'a ScoreFields,
-    pub labelled: bool,
-    pub extent: Extent,
-}
-
 impl Examiner<'_> {
-    pub fn run(&self, monitor: Monitor) -> Result<Trial, Mistake> {
-        Trial::run(self.records, monitor, self.classes, self.labelled, self.extent)
-    }
-
     pub fn doubt(&self, trial: &Trial) -> Result<Option<Doubt>, Mistake> {
         if trial.stats.accepted == 0 {
             return Ok(None);
@@ -254,13 +199,6 @@ impl Examiner<'_> {
             return Ok(Some(Doubt::new(why).overruled_if(is_set)));
         }
         Ok(Some(self.reordered(trial, &order, "the reference").overruled_if(is_set && misfit.is_beyond_chance())))
-    }
-
-    pub(super) fn labelled_by(&self, trial: &Trial, label: &Path) -> Result<Trial, Mistake> {
-        let mut monitor = trial.monitor.clone();
-        monitor.layout.label = Some(label.clone());
-        monitor.layout.weight = None;
-        Trial::run(self.records, monitor, self.classes, true, self.extent)
     }
 
     fn reordered(&self, trial: &Trial, order: &[usize], evidence: &str) -> Doubt {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 
-use super::doubts::{Doubt, Examiner};
+use super::examiner::{Doubt, Examiner};
 use super::records::Extent;
 use super::trial::Trial;
 use crate::model::classes::Classes;

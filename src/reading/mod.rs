@@ -2,14 +2,16 @@
 //! that cannot be right.
 //!
 //! [`candidates`] lists the fields that could hold the classifier's answer. Each gets a [`trial`] on the real
-//! decoder, over a sample of [`records`]. [`doubts`] rules out the impossible ones, and [`choice`] takes the best
-//! of the rest. The daemon does none of this: it reads by its settings alone, which `init` writes and `check` tests.
+//! decoder, over a sample of [`records`]. [`doubts`] rules out the impossible ones, with the help of [`witness`],
+//! [`conventions`] and [`long_form`], and [`choice`] takes the best of the rest.
+//! The daemon does none of this: it reads by its settings alone, which `init` writes and `check` tests.
 
 mod candidates;
 mod choice;
 mod conventions;
 mod describe;
 mod doubts;
+mod examiner;
 mod file;
 mod labels;
 mod long_form;
@@ -23,7 +25,7 @@ mod witness;
 pub use self::candidates::{class_patterns, is_hinted};
 pub use self::choice::{Question, Reading, Refusal};
 pub use self::describe::describe;
-pub use self::doubts::{Cure, Doubt, Yardstick};
+pub use self::examiner::{Cure, Doubt, Yardstick};
 pub use self::file::{FileRole, adapt, require, settle_dates};
 pub use self::records::{Records, TopicSample};
 pub use self::stats::DecodeStats;

@@ -8,7 +8,7 @@ use serde_json::{Map, Value, json};
 use super::candidates::Fields;
 use super::choice::{Question, Reading, Refusal};
 use super::describe::answer_settings;
-use super::doubts::{Examiner, Yardstick};
+use super::examiner::{Examiner, Yardstick};
 use super::records::{Extent, KIND_HEADER, Records, TopicSample};
 use super::trial::Trial;
 use crate::formats::event::TIME_FIELDS;

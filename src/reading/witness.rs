@@ -1,7 +1,7 @@
 //! Holds scores against the predicted class that stands beside them.
 
 use super::describe::scores_place;
-use super::doubts::{Doubt, Examiner};
+use super::examiner::{Doubt, Examiner};
 use super::labels::{area_under_curve, order_by_decisions};
 use super::trial::{Trial, holds_verdicts};
 use crate::model::mistake::Mistake;
