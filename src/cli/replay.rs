@@ -10,7 +10,7 @@ use super::flags::MonitorFlags;
 use super::output::{Format, Printer, is_broken_pipe, printable};
 use crate::commands::adjusted::Adjuster;
 use crate::commands::outfile::{OutputFile, PathsInUse};
-use crate::commands::replay::Prepared;
+use crate::commands::replay::PreparedReplay;
 use crate::engine::estimate::Output;
 use crate::mistake;
 use crate::model::record::Flag;
@@ -65,8 +65,13 @@ pub fn run(arguments: Arguments) -> anyhow::Result<()> {
 
     let format = Format::or_default(arguments.format);
     let note = &mut |line: String| eprintln!("{}", printable(&line));
-    let prepared =
-        Prepared::new(monitor, &arguments.events, arguments.audit.as_deref(), format == Format::Openmetrics, note)?;
+    let prepared = PreparedReplay::new(
+        monitor,
+        &arguments.events,
+        arguments.audit.as_deref(),
+        format == Format::Openmetrics,
+        note,
+    )?;
     let plan = &prepared.plan;
     let mut outlets = Outlets {
         printer: Some(Printer::new(format)),
@@ -115,7 +120,7 @@ impl Outlets {
         printed
     }
 
-    fn finish(mut self, prepared: &Prepared) -> anyhow::Result<()> {
+    fn finish(mut self, prepared: &PreparedReplay) -> anyhow::Result<()> {
         let printed = self.printer.take().map_or(Ok(()), Printer::finish);
         self.carry_on_if_unread(printed)?;
         for flag in [Flag::BiasedReference, Flag::Misread].into_iter().filter(|flag| self.flags.contains(flag)) {

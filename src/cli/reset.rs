@@ -9,7 +9,7 @@ use crate::kafka::cluster::Cluster;
 use crate::kafka::reset::{require_stopped, reset};
 use crate::model::settings::Start;
 use crate::model::time::timestamp;
-use crate::references::Loaded;
+use crate::references::UnfittedReferences;
 
 #[derive(Debug, clap::Args)]
 pub struct Arguments {
@@ -36,7 +36,7 @@ pub fn run(arguments: Arguments) -> anyhow::Result<()> {
         Some(from) => parse::start(from, &monitor.timing.zone).map_err(|mistake| mistake.at("--from"))?,
         None => monitor.input.start,
     };
-    let classes = Loaded::classes_of(monitor)?;
+    let classes = UnfittedReferences::classes_of(monitor)?;
 
     let cluster = Cluster::new(config.connection.clone())?;
     require_stopped(&cluster, name)?;

@@ -26,7 +26,7 @@ use crate::quantify::estimate::EstimateContext;
 use crate::quantify::evaluate::{Experiment, Protocol};
 use crate::quantify::reference::sampling::summarise;
 use crate::reading::{DecodeStats, Records, TopicSample, Yardstick, describe, verify};
-use crate::references::{Loaded, References};
+use crate::references::{References, UnfittedReferences};
 use crate::summary::{Shape, Total};
 
 const PEEKED: usize = 5_000;
@@ -130,7 +130,7 @@ struct Contents {
 
 impl<'a> Subject<'a> {
     fn load(config: &'a Config, mut monitor: Monitor, report: &mut Remarks) -> anyhow::Result<Self> {
-        let loaded = Loaded::read(&monitor)?;
+        let loaded = UnfittedReferences::read(&monitor)?;
         loaded.narrow(&mut monitor);
         let classes = loaded.classes.clone();
         window_size::require_fit(&config.connection, &monitor, &classes)?;

@@ -11,7 +11,7 @@ use crate::model::settings::{Method, Monitor};
 use crate::quantify::checks::vetting::vet;
 use crate::quantify::evaluate::{Evaluation, Experiment, Protocol, split};
 use crate::quantify::models::Models;
-use crate::references::{LabelledFile, Loaded};
+use crate::references::{LabelledFile, UnfittedReferences};
 
 /// The labelled rows of an evaluation.
 pub struct EvaluationData {
@@ -28,7 +28,7 @@ impl EvaluationData {
     /// Reads the files, and narrows the monitor to the scores that both have. If `names_the_scores`, the user has
     /// named their place for this very command, so some file must have it.
     pub fn read(monitor: &mut Monitor, test: Option<&Path>, names_the_scores: bool) -> Result<Self, Mistake> {
-        let mut loaded = Loaded::read(monitor)?;
+        let mut loaded = UnfittedReferences::read(monitor)?;
         let mut notes: Vec<String> = loaded.descriptions().map(String::from).collect();
         notes.extend(loaded.doubts().map(|doubt| format!("warning: {doubt}")));
         let mut is_followed = loaded.follows_the_settings;

@@ -13,7 +13,7 @@ use crate::kafka::peek::peek;
 use crate::mistake;
 use crate::model::mistake::Mistake;
 use crate::reading::{Cure, Doubt, Records, Refusal, TopicSample, describe, propose};
-use crate::references::Loaded;
+use crate::references::UnfittedReferences;
 
 const PEEKED: usize = 2_000;
 
@@ -41,7 +41,7 @@ pub fn init(brokers: &str, registry: Option<&str>, settings: Map<String, Value>)
     let sample = sample_topic(&mut draft)?;
 
     let mut notes = Vec::new();
-    let attempt = |draft: &ConfigDraft, loaded: &Loaded| {
+    let attempt = |draft: &ConfigDraft, loaded: &UnfittedReferences| {
         let config = draft.parse()?;
         propose(&sample, &config.monitors[0], &loaded.classes, loaded.yardstick().as_ref())
     };
@@ -49,7 +49,8 @@ pub fn init(brokers: &str, registry: Option<&str>, settings: Map<String, Value>)
         Err(Refusal::Doubt(Doubt { cure: Some(cure), why, .. })) if !is_order_given => {
             draft.apply(&cure);
             // A reference of unnamed scores has an order of its own, which the cure may contradict.
-            loaded = Loaded::read(&draft.parse()?.monitors[0]).map_err(|_| Mistake(why.clone()).at(sample.name()))?;
+            loaded = UnfittedReferences::read(&draft.parse()?.monitors[0])
+                .map_err(|_| Mistake(why.clone()).at(sample.name()))?;
             notes.push(format!("{}: {}", sample.name(), why.split("; set").next().unwrap_or_default()));
             attempt(&draft, &loaded)
         }
@@ -91,7 +92,7 @@ pub fn init(brokers: &str, registry: Option<&str>, settings: Map<String, Value>)
         };
     }
     // What is printed must start.
-    let loaded = Loaded::read(&draft.parse()?.monitors[0])?;
+    let loaded = UnfittedReferences::read(&draft.parse()?.monitors[0])?;
 
     notes.extend(loaded.descriptions().map(String::from));
     notes.push(describe(&sample, &proposal.reading.trial, &loaded.classes, false, false));
@@ -103,8 +104,8 @@ pub fn init(brokers: &str, registry: Option<&str>, settings: Map<String, Value>)
 }
 
 /// Reads the reference. It shows whether labels are independent, its scores on another scale, or in another order.
-fn read_reference(draft: &mut ConfigDraft) -> Result<Loaded, Mistake> {
-    let (mistake, cure) = match Loaded::try_read(&draft.parse()?.monitors[0]) {
+fn read_reference(draft: &mut ConfigDraft) -> Result<UnfittedReferences, Mistake> {
+    let (mistake, cure) = match UnfittedReferences::try_read(&draft.parse()?.monitors[0]) {
         Ok(loaded) => return Ok(loaded),
         Err(refusal) => refusal,
     };
@@ -113,7 +114,7 @@ fn read_reference(draft: &mut ConfigDraft) -> Result<Loaded, Mistake> {
     for (key, value) in changes {
         let mut changed = draft.clone();
         if changed.settings.insert(key.into(), value).is_none()
-            && let Ok(loaded) = changed.parse().and_then(|config| Loaded::read(&config.monitors[0]))
+            && let Ok(loaded) = changed.parse().and_then(|config| UnfittedReferences::read(&config.monitors[0]))
         {
             *draft = changed;
             return Ok(loaded);

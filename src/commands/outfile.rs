@@ -38,7 +38,8 @@ impl PathsInUse {
             **used == target || target.ancestors().any(|place| is_same_file(used, place).unwrap_or(false))
         };
         if let Some(used) = self.0.iter().find(clashes) {
-            let (path, used) = (path.display(), used.display());
+            let path = path.display();
+            let used = used.display();
             return Err(mistake!(
                 "writing {path} would change {used}, which this command also uses; choose another name"
             ));

@@ -17,7 +17,7 @@ use crate::model::mistake::{Mistake, listed};
 use crate::model::settings::{Monitor, Start};
 use crate::model::time::Millis;
 use crate::reading::{DecodeStats, FileRole, Question, Yardstick, adapt, describe, settle_dates};
-use crate::references::{Loaded, References};
+use crate::references::{References, UnfittedReferences};
 
 /// When open windows take this much memory, the file is searched for how far back its times still go.
 const LOOK_AHEAD_AT: usize = 48 << 20;
@@ -111,14 +111,14 @@ impl InputFile {
 }
 
 /// Files that are ready to be replayed.
-pub struct Prepared {
+pub struct PreparedReplay {
     pub plan: MonitorPlan,
     pub references: References,
     pub events: InputFile,
     audit: Option<InputFile>,
 }
 
-impl Prepared {
+impl PreparedReplay {
     /// Opens the files, works out how each is read, and fits the references. `needs_times` even without windows.
     pub fn new(
         mut monitor: Monitor,
@@ -131,7 +131,7 @@ impl Prepared {
         if from_standard_input.filter(|&path| path == Path::new("-")).count() > 1 {
             return Err(mistake!("only one file can be standard input"));
         }
-        let (loaded, file) = rayon::join(|| Loaded::read(&monitor), || EventFile::open(events, &monitor));
+        let (loaded, file) = rayon::join(|| UnfittedReferences::read(&monitor), || EventFile::open(events, &monitor));
         let loaded = loaded?;
         let file = file?;
         let classes = loaded.classes.clone();

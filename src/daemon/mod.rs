@@ -14,7 +14,7 @@ use itertools::Itertools;
 use rayon::prelude::*;
 use tokio::signal::unix::{SignalKind, signal};
 
-use self::prepare::{Prepared, prepare};
+use self::prepare::{PreparedMonitor, prepare};
 use self::supervisor::Supervisor;
 use crate::config::Config;
 use crate::kafka::cluster::Cluster;
@@ -103,7 +103,7 @@ impl Daemon {
 }
 
 /// Fails with the mistakes of all the monitors together.
-fn prepare_all(config: &Config) -> Result<Vec<Prepared>, Mistake> {
+fn prepare_all(config: &Config) -> Result<Vec<PreparedMonitor>, Mistake> {
     let outcomes: Vec<_> = config
         .monitors
         .par_iter()

@@ -6,18 +6,18 @@ use crate::formats::wire::Wire;
 use crate::kafka::window_size;
 use crate::model::mistake::Mistake;
 use crate::model::settings::Monitor;
-use crate::references::{Loaded, References};
+use crate::references::{References, UnfittedReferences};
 
-pub struct Prepared {
+pub struct PreparedMonitor {
     /// It reads no more of its scores than its references have.
     pub monitor: Monitor,
     pub references: References,
 }
 
 /// Fits the references, and checks everything that needs no broker.
-pub fn prepare(config: &Config, monitor: &Monitor) -> Result<Prepared, Mistake> {
+pub fn prepare(config: &Config, monitor: &Monitor) -> Result<PreparedMonitor, Mistake> {
     let mut monitor = monitor.clone();
-    let loaded = Loaded::read(&monitor)?;
+    let loaded = UnfittedReferences::read(&monitor)?;
     window_size::require_fit(&config.connection, &monitor, &loaded.classes)?;
     for line in loaded.descriptions() {
         tracing::info!(monitor = monitor.name, "{line}");
@@ -29,5 +29,5 @@ pub fn prepare(config: &Config, monitor: &Monitor) -> Result<Prepared, Mistake> 
     let references = References::fit(loaded, &monitor)?;
     MonitorPlan::new(&monitor, references.classes.clone())?;
     Wire::new(&monitor.input, config.registry.clone())?;
-    Ok(Prepared { monitor, references })
+    Ok(PreparedMonitor { monitor, references })
 }

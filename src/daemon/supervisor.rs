@@ -7,7 +7,7 @@ use std::time::Duration;
 use anyhow::bail;
 use parking_lot::Mutex;
 
-use super::prepare::Prepared;
+use super::prepare::PreparedMonitor;
 use crate::engine::plan::MonitorPlan;
 use crate::formats::wire::registry::Registry;
 use crate::kafka::cluster::Cluster;
@@ -33,7 +33,7 @@ pub struct Supervisor {
 
 impl Supervisor {
     /// Runs the monitor until its stop. If one stage ends for good, the others are stopped too.
-    pub fn run(self, prepared: Prepared) -> anyhow::Result<()> {
+    pub fn run(self, prepared: PreparedMonitor) -> anyhow::Result<()> {
         self.supervise(prepared).inspect_err(|error| {
             let error = format!("{error:#}");
             tracing::error!(monitor = self.vitals.monitor, error, "the monitor has stopped");
@@ -41,7 +41,7 @@ impl Supervisor {
         })
     }
 
-    fn supervise(&self, Prepared { monitor, mut references }: Prepared) -> anyhow::Result<()> {
+    fn supervise(&self, PreparedMonitor { monitor, mut references }: PreparedMonitor) -> anyhow::Result<()> {
         let name = monitor.name.as_str();
         let classes = references.classes.clone();
         tracing::info!(

@@ -25,7 +25,7 @@ const PARTIAL: Millis = 20;
 
 /// A window of a series.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Slot {
+pub struct SeriesWindow {
     pub series: Series,
     pub schedule: usize,
     pub window: i64,
@@ -33,7 +33,7 @@ pub struct Slot {
 
 /// The first `limit` windows that are owed a record and ended by `closed`, in order of their ends.
 /// At each end the whole stream comes last, since its record compares the segments'.
-pub fn due(plan: &MonitorPlan, store: &Store, closed: Millis, limit: usize, revisions: bool) -> Vec<Slot> {
+pub fn due(plan: &MonitorPlan, store: &Store, closed: Millis, limit: usize, revisions: bool) -> Vec<SeriesWindow> {
     let queues = plan.schedules.iter().enumerate().flat_map(|(number, schedule)| {
         let open = schedule.first_open(closed);
         store.series.iter().filter_map(move |(series, data)| {
@@ -43,7 +43,7 @@ pub fn due(plan: &MonitorPlan, store: &Store, closed: Millis, limit: usize, revi
         })
     });
     let first = queues.kmerge().take(limit);
-    first.map(|(_, _, series, schedule, window)| Slot { series: series.clone(), schedule, window }).collect()
+    first.map(|(_, _, series, schedule, window)| SeriesWindow { series: series.clone(), schedule, window }).collect()
 }
 
 /// Everything that a record is made from.
@@ -59,16 +59,17 @@ pub struct Publisher<'a> {
 
 impl Publisher<'_> {
     /// The record of each window, or `None` where it has no events.
-    pub fn records(self, mut slots: Vec<Slot>) -> Vec<(Slot, Option<WindowRecord>)> {
+    pub fn records(self, mut slots: Vec<SeriesWindow>) -> Vec<(SeriesWindow, Option<WindowRecord>)> {
         slots.sort();
         let series = slots.chunk_by(|a, b| (&a.series, a.schedule) == (&b.series, b.schedule));
-        let runs: Vec<&[Slot]> = series.flat_map(|slots| slots.chunks(RUN.min(slots.len().div_ceil(4)))).collect();
+        let runs: Vec<&[SeriesWindow]> =
+            series.flat_map(|slots| slots.chunks(RUN.min(slots.len().div_ceil(4)))).collect();
         let records: Vec<_> = runs.into_par_iter().flat_map_iter(|run| self.run(run)).collect();
         slots.into_iter().zip(records).collect()
     }
 
     /// Slides over windows of one series and schedule, in order.
-    fn run(self, slots: &[Slot]) -> Vec<Option<WindowRecord>> {
+    fn run(self, slots: &[SeriesWindow]) -> Vec<Option<WindowRecord>> {
         let data = &self.store.series[&slots[0].series];
         let schedule = &self.plan.schedules[slots[0].schedule];
         let mut totals: BTreeMap<&str, Total> = BTreeMap::new();
@@ -99,7 +100,13 @@ impl Publisher<'_> {
         records
     }
 
-    fn record(self, slot: &Slot, data: &SeriesData, span: Range<Millis>, parts: &[(&str, &Total)]) -> WindowRecord {
+    fn record(
+        self,
+        slot: &SeriesWindow,
+        data: &SeriesData,
+        span: Range<Millis>,
+        parts: &[(&str, &Total)],
+    ) -> WindowRecord {
         let schedule = &self.plan.schedules[slot.schedule];
         let last_read = self.store.series.get(&Series::All).and_then(|whole| {
             let end = span.end.min(whole.state.read_until?);
@@ -142,17 +149,17 @@ impl Publisher<'_> {
     }
 
     /// The segments' windows that a whole-stream window compares, and whose estimates are not at hand.
-    pub fn lacking_margins(self, whole: &Slot) -> Vec<Slot> {
+    pub fn lacking_margins(self, whole: &SeriesWindow) -> Vec<SeriesWindow> {
         let span = self.plan.schedules[whole.schedule].span(whole.window);
         let lacking = self.store.series.iter().skip(1).filter(|(_, data)| {
             !data.margins.contains_key(&(whole.schedule, whole.window))
                 && data.panes.range(span.clone()).next().is_some()
         });
-        lacking.map(|(series, _)| Slot { series: series.clone(), ..*whole }).collect()
+        lacking.map(|(series, _)| SeriesWindow { series: series.clone(), ..*whole }).collect()
     }
 
     /// For each segment column with two values or more in a window, the largest gap in each class.
-    pub fn gaps(self, whole: &Slot) -> BTreeMap<Arc<str>, Vec<Gap>> {
+    pub fn gaps(self, whole: &SeriesWindow) -> BTreeMap<Arc<str>, Vec<Gap>> {
         let margins = self.store.series.iter().filter_map(|(series, data)| match series {
             Series::Segment { column, value } if &**value != OTHER => {
                 Some((column, (value, data.margins.get(&(whole.schedule, whole.window))?)))

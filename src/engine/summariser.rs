@@ -22,13 +22,13 @@ const BUSY: u64 = 256;
 const REMEMBERED: usize = 1_024;
 
 /// A pane's start, a version, and a segment column with its value. Names are positions in `names`.
-type Key = (Millis, u32, Option<(u16, u32)>);
+type SummaryKey = (Millis, u32, Option<(u16, u32)>);
 
 #[derive(Debug)]
 pub struct Summariser {
     plan: Arc<MonitorPlan>,
     /// In the order of first sight, which decides the segment values that get in under the limit.
-    cells: IndexMap<Key, Summary, RandomState>,
+    cells: IndexMap<SummaryKey, Summary, RandomState>,
     names: IndexSet<Arc<str>, RandomState>,
     /// The last event's pane, version and whole-stream cell. The next event's are mostly the same.
     last: Option<(Range<Millis>, u32, usize)>,
@@ -101,7 +101,7 @@ impl Summariser {
     }
 
     #[inline]
-    fn cell(&mut self, key: Key) -> usize {
+    fn cell(&mut self, key: SummaryKey) -> usize {
         self.cells.get_index_of(&key).unwrap_or_else(|| {
             let shape = self.plan.shape;
             let earlier = if self.earlier.is_empty() { None } else { self.earlier.get(&self.named(key)) };
@@ -123,7 +123,7 @@ impl Summariser {
         full
     }
 
-    fn named(&self, (pane, version, segment): Key) -> (Millis, Arc<str>, Series) {
+    fn named(&self, (pane, version, segment): SummaryKey) -> (Millis, Arc<str>, Series) {
         let name = |position: u32| self.names[position as usize].clone();
         let column = |position: u16| self.plan.columns[usize::from(position)].clone();
         let series =

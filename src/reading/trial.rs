@@ -51,7 +51,7 @@ impl Trial {
     ) -> Result<Self, Mistake> {
         let mut reader = EventReader::new(&monitor, classes.clone(), Purpose { timed: false, labelled });
         let mut stats = DecodeStats::default();
-        let mut sample = RowSample::new(classes.count());
+        let mut sample = KeptRows::new(classes.count());
         let mut batch = Vec::new();
         let mut batches = 0;
         let mut batches_summing_to_one = 0;
@@ -127,13 +127,13 @@ impl Trial {
 }
 
 /// Keeps the rows whose hash ends in enough zeros, and asks for one zero more whenever it is full.
-struct RowSample {
+struct KeptRows {
     rows: Reference,
     zeros_of_rows: Vec<u32>,
     zeros_wanted: u32,
 }
 
-impl RowSample {
+impl KeptRows {
     fn new(classes: usize) -> Self {
         Self { rows: Reference::new(classes), zeros_of_rows: Vec::new(), zeros_wanted: 0 }
     }

@@ -16,7 +16,7 @@ use crate::reading::{Cure, Refusal, Yardstick, holds_verdicts};
 const YARDSTICK_SCORES: usize = 1 << 20;
 
 #[derive(Debug)]
-pub struct Loaded {
+pub struct UnfittedReferences {
     pub classes: Arc<Classes>,
     /// Whether a setting or a file shows the order of the classes.
     pub are_classes_ordered: bool,
@@ -26,7 +26,7 @@ pub struct Loaded {
     pub files: Vec<(Found, ReadRows)>,
 }
 
-impl Loaded {
+impl UnfittedReferences {
     pub fn read(monitor: &Monitor) -> Result<Self, Mistake> {
         Self::try_read(monitor).map_err(|(mistake, _)| mistake)
     }

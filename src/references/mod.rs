@@ -8,6 +8,6 @@ mod warnings;
 mod watched;
 
 pub use self::file::LabelledFile;
-pub use self::loaded::Loaded;
+pub use self::loaded::UnfittedReferences;
 pub use self::locate::find;
 pub use self::watched::References;

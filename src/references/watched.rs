@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::file::{LabelledFile, ReadRows};
-use super::loaded::Loaded;
+use super::loaded::UnfittedReferences;
 use super::locate::{Found, find};
 use crate::mistake;
 use crate::model::classes::Classes;
@@ -26,8 +26,8 @@ pub struct References {
 
 impl References {
     /// Fits the references to a monitor that [`Loaded::narrow`] has been applied to.
-    pub fn fit(loaded: Loaded, monitor: &Monitor) -> Result<Self, Mistake> {
-        let Loaded { classes, files, .. } = loaded;
+    pub fn fit(loaded: UnfittedReferences, monitor: &Monitor) -> Result<Self, Mistake> {
+        let UnfittedReferences { classes, files, .. } = loaded;
         let seen: Vec<Found> = files.iter().map(|(found, _)| found.clone()).collect();
         let mut versions = Vec::new();
         for (found, rows) in files {

@@ -39,7 +39,7 @@ pub struct Tracker {
 mirror!(struct Tracker as Tracker { reader, trend, baseline, prior, scores, alerts, references, bias, slot });
 
 /// One pane, with all that has been worked out of it.
-struct Pane<'a> {
+struct ObservedPane<'a> {
     rules: &'a Rules,
     moment: &'a Moment,
     slopes: Slopes<'a>,
@@ -111,7 +111,7 @@ impl Tracker {
         baseline.loosen(reference_noise.iter().map(|noise| 2.0 * noise * turnover));
 
         let classes = readings.len();
-        let pane = Pane {
+        let pane = ObservedPane {
             slopes: Slopes::new(evidence, &self.trend.level),
             expected: baseline.expect(rules, moment.slot, &reference_noise),
             threshold: rules.threshold(moment.alarm_divisor, if classes == 2 { 1 } else { classes }),
@@ -162,8 +162,8 @@ impl Tracker {
     }
 
     /// Returns the alert that ends with this pane, if one does.
-    fn follow_alerts(&mut self, pane: &Pane, baseline: &mut Baseline) -> Option<Shift> {
-        let Pane { rules, moment, readings, expected, .. } = pane;
+    fn follow_alerts(&mut self, pane: &ObservedPane, baseline: &mut Baseline) -> Option<Shift> {
+        let ObservedPane { rules, moment, readings, expected, .. } = pane;
         let scores_changed = self.alerts.contains_key(&ShiftKind::Scores);
         let (kind, state) = self.alerts.iter_mut().find_map(|(&kind, alert)| {
             let age = (moment.span.end - alert.shift.detected) as f64;
@@ -194,8 +194,14 @@ impl Tracker {
     }
 
     /// Returns the alert that fires with this pane, if one does.
-    fn detect(&mut self, pane: &Pane, baseline: &mut Baseline, label: Option<usize>, events: f64) -> Option<Shift> {
-        let Pane { rules, moment, readings, expected, .. } = pane;
+    fn detect(
+        &mut self,
+        pane: &ObservedPane,
+        baseline: &mut Baseline,
+        label: Option<usize>,
+        events: f64,
+    ) -> Option<Shift> {
+        let ObservedPane { rules, moment, readings, expected, .. } = pane;
         let classes = readings.len();
         let learning = moment.history || baseline.learning;
         let firing = |began, movement| Shift {

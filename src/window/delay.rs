@@ -25,12 +25,12 @@ const FADE: f64 = 0.9;
 const ENOUGH: f64 = 500.0;
 
 /// Events by the bin of their delay. Bin 0 holds those that were in time.
-type Histogram = BTreeMap<u16, f64>;
+type DelayCounts = BTreeMap<u16, f64>;
 
 #[derive(Clone, Debug, Default)]
 pub struct Delays {
-    period: Histogram,
-    pooled: Histogram,
+    period: DelayCounts,
+    pooled: DelayCounts,
     /// The bin that each of the last periods would have needed.
     needs: VecDeque<u16>,
     /// The bin that is waited for.
@@ -96,7 +96,7 @@ fn upper_edge(bin: u16) -> Millis {
 }
 
 /// The bin to wait for, so as to miss no more than a trickle.
-fn needed(histogram: &Histogram) -> u16 {
+fn needed(histogram: &DelayCounts) -> u16 {
     let total: f64 = histogram.values().sum();
     let mut missed = total;
     let mut needed = 0;

@@ -49,7 +49,7 @@ impl Times {
 
 /// Where the frontier would be without the idle partitions, by records that were all read by wall time `read_by`.
 #[derive(Clone, Copy, Debug)]
-struct Proposal {
+struct IdleAdvance {
     times: Times,
     read_by: Millis,
 }
@@ -61,7 +61,7 @@ struct Partition {
     /// How far its idleness has let the frontier go.
     conceded: Times,
     /// What its next claim of idleness may concede. On a busy topic every claim is older than the latest proposal.
-    pending: Option<Proposal>,
+    pending: Option<IdleAdvance>,
 }
 
 impl Partition {
@@ -73,12 +73,12 @@ impl Partition {
         self.report.map_or(Times::default(), |report| Times { clock: report.clock, certain: report.certain })
     }
 
-    fn concede(&mut self, latest: Proposal) {
+    fn concede(&mut self, latest: IdleAdvance) {
         let Some(idle_at) = self.idle_at() else {
             self.pending = None;
             return;
         };
-        let is_covered = |proposal: &Proposal| proposal.read_by <= idle_at;
+        let is_covered = |proposal: &IdleAdvance| proposal.read_by <= idle_at;
         let pending = self.pending.take_if(|pending| is_covered(pending));
         if let Some(proposal) = Some(latest).filter(is_covered).or(pending) {
             self.conceded = self.conceded.later(proposal.times.earlier(Times::both(idle_at)));
@@ -137,10 +137,10 @@ impl Frontier {
     }
 
     /// Idleness lets the frontier follow the other partitions, but never moves it past every event.
-    fn proposal(&self) -> Proposal {
+    fn proposal(&self) -> IdleAdvance {
         let active = self.partitions.iter().filter(|partition| partition.idle_at().is_none());
         let slowest = active.map(Partition::clocks).reduce(Times::earlier);
-        Proposal { times: slowest.unwrap_or_else(|| self.newest()), read_by: self.moved_at }
+        IdleAdvance { times: slowest.unwrap_or_else(|| self.newest()), read_by: self.moved_at }
     }
 
     fn newest(&self) -> Times {

@@ -10,7 +10,7 @@ use crate::engine::batch::{Batch, Feed, Progress};
 use crate::engine::estimate::{EstimateStage, Output};
 use crate::engine::ingest::{Bookmark, Ends, IngestStage};
 use crate::engine::plan::MonitorPlan;
-use crate::kafka::snapshot::{Loaded, Writer};
+use crate::kafka::snapshot::{LatestValues, Writer};
 use crate::model::event::{Event, Reason, Truth};
 use crate::model::record::{ShiftRecord, WindowRecord};
 use crate::model::time::{Millis, SECOND};
@@ -316,7 +316,7 @@ impl Simulation {
         self.estimate.advance(7, true, self.wall);
         self.absorbed = 0;
 
-        let mut loaded = Loaded::default();
+        let mut loaded = LatestValues::default();
         for (key, value) in &self.stored {
             loaded.take(key.as_bytes(), Some(value));
         }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use crate::engine::batch::{Batch, Feed};
 use crate::engine::plan::FixedSettings;
 use crate::kafka::control::{Checkpoint, Setup};
-use crate::kafka::snapshot::Loaded;
+use crate::kafka::snapshot::LatestValues;
 use crate::model::event::{Event, Truth};
 use crate::model::time::{DAY, MINUTE, Millis};
 use crate::quantify::reference::sampling::seeded;
@@ -92,7 +92,7 @@ fn golden_records_of_format_1_open_whole() {
 fn corrupt_newer_or_missing_state_is_an_error_with_its_cause() {
     let state = halfway(2).stored;
     let error = |change: &dyn Fn(&str, &mut Vec<u8>) -> bool| {
-        let mut loaded = Loaded::default();
+        let mut loaded = LatestValues::default();
         for (key, mut value) in state.clone() {
             let kept = change(&key, &mut value);
             loaded.take(key.as_bytes(), kept.then_some(&value));

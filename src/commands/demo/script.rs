@@ -15,7 +15,7 @@ use crate::model::mistake::Mistake;
 use crate::model::reference::Reference;
 use crate::model::time::Millis;
 use crate::quantify::reference::sampling::{StratifiedSampler, seeded};
-use crate::references::{LabelledFile, Loaded};
+use crate::references::{LabelledFile, UnfittedReferences};
 
 const REFERENCE: &[u8] = include_bytes!("../../../assets/flights/reference.parquet");
 const EVENTS: &[u8] = include_bytes!("../../../assets/flights/events.parquet");
@@ -59,7 +59,7 @@ pub fn unpack(folder: &Path) -> anyhow::Result<(Config, Flights)> {
     Mistake::gather(mistakes)?;
     let monitor = &config.monitors[0];
     let file = LabelledFile::open(&folder.join("events.parquet"), monitor)?;
-    let rows = file.read(&Loaded::classes_of(monitor)?).map_err(|refusal| file.refusal(refusal))?;
+    let rows = file.read(&UnfittedReferences::classes_of(monitor)?).map_err(|refusal| file.refusal(refusal))?;
     Ok((config, Flights(rows.reference)))
 }
 

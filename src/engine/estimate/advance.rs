@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::{EstimateStage, Output};
-use crate::engine::publish::{self, Publisher, Slot};
+use crate::engine::publish::{self, Publisher, SeriesWindow};
 use crate::engine::state::Key;
 use crate::engine::store::SeriesData;
 use crate::engine::tracking::Stretches;
@@ -126,7 +126,7 @@ impl EstimateStage {
     }
 
     /// Gives a trend to windows that only the wall clock has closed.
-    fn preview(&mut self, slots: &[Slot], closed: Millis) {
+    fn preview(&mut self, slots: &[SeriesWindow], closed: Millis) {
         let until = self.plan.pane(closed).start;
         let mut stretches = Stretches::new();
         for series in BTreeSet::from_iter(slots.iter().map(|slot| &slot.series)) {
@@ -146,7 +146,7 @@ impl EstimateStage {
         }
     }
 
-    fn publish(&mut self, slots: Vec<Slot>, wall: Millis) -> Vec<Arc<WindowRecord>> {
+    fn publish(&mut self, slots: Vec<SeriesWindow>, wall: Millis) -> Vec<Arc<WindowRecord>> {
         let mut records = self.records(slots);
         records.sort_by_cached_key(|(slot, record)| {
             (record.as_ref().map(|record| record.span.map(|span| span.1)), slot.schedule)
@@ -166,7 +166,7 @@ impl EstimateStage {
     }
 
     /// The windows' records, with the gaps between segments.
-    pub(super) fn records(&mut self, slots: Vec<Slot>) -> Vec<(Slot, Option<WindowRecord>)> {
+    pub(super) fn records(&mut self, slots: Vec<SeriesWindow>) -> Vec<(SeriesWindow, Option<WindowRecord>)> {
         let mut records = self.publisher().records(slots);
         if self.plan.columns.is_empty() {
             return records;
@@ -183,7 +183,7 @@ impl EstimateStage {
         records
     }
 
-    fn keep_margins(&mut self, records: &[(Slot, Option<WindowRecord>)]) {
+    fn keep_margins(&mut self, records: &[(SeriesWindow, Option<WindowRecord>)]) {
         for (slot, record) in records.iter().filter(|(slot, _)| slot.series != Series::All) {
             if let Some(record) = record {
                 let margins = &mut self.store.series_mut(&slot.series).margins;

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::EstimateStage;
 use crate::engine::board::{Board, Newest, SeriesBoard};
-use crate::engine::publish::Slot;
+use crate::engine::publish::SeriesWindow;
 use crate::engine::store::SeriesData;
 use crate::model::record::WindowRecord;
 use crate::model::series::Series;
@@ -75,7 +75,7 @@ impl EstimateStage {
     }
 
     /// Keeps a record that was just made, if it is the newest of a window that has its events.
-    pub(super) fn offer_to_show(&mut self, slot: Slot, record: &Arc<WindowRecord>, wall: Millis) {
+    pub(super) fn offer_to_show(&mut self, slot: SeriesWindow, record: &Arc<WindowRecord>, wall: Millis) {
         let schedule = &self.plan.schedules[slot.schedule];
         let last = self.last_filled(&self.store.series[&slot.series], schedule, self.state.frontier.horizon());
         let is_filled = |window| last.is_none_or(|last| window <= last);
@@ -97,7 +97,7 @@ impl EstimateStage {
                 if let Some(window) = wanted.filter(|&window| Some(window) != at_hand)
                     && window >= self.state.first_reachable(schedule)
                 {
-                    lacking.push(Slot { series: series.clone(), schedule: number, window });
+                    lacking.push(SeriesWindow { series: series.clone(), schedule: number, window });
                 }
             }
         }

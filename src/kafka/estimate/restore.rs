@@ -18,7 +18,7 @@ use crate::kafka::session::Context;
 use crate::kafka::session::positions::{self, Summarised};
 use crate::kafka::state::control::{Checkpoint, Control};
 use crate::kafka::state::fatal::Fatal;
-use crate::kafka::state::snapshot::{Loaded, Restored, Writer};
+use crate::kafka::state::snapshot::{LatestValues, Restored, Writer};
 use crate::quantify::models::Models;
 
 pub struct RestoredStage {
@@ -54,7 +54,7 @@ pub fn restore(context: &Context, models: Arc<Models>) -> anyhow::Result<Restore
 }
 
 fn read_state(context: &Context, topic: &str, checkpoint: &Checkpoint) -> anyhow::Result<Restored> {
-    let mut loaded = Loaded::default();
+    let mut loaded = LatestValues::default();
     Reader::whole(&context.cluster, topic)?.catch_up(&context.cluster, |record| {
         context.beat(ESTIMATE);
         loaded.take(record.key().unwrap_or_default(), record.payload());

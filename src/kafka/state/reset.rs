@@ -1,7 +1,7 @@
 //! Starts a monitor again, with nothing of its past but a higher generation.
 
 use super::control::{Checkpoint, SETUP, Setup};
-use super::snapshot::Loaded;
+use super::snapshot::LatestValues;
 use super::topics;
 use crate::engine::batch::Feed;
 use crate::formats::wire::Envelope;
@@ -36,7 +36,7 @@ pub fn reset(cluster: &Cluster, monitor: &Monitor, classes: &Classes, start: Sta
     let control = names.control(name);
     let state = names.state(name);
     let generation = next_generation(cluster, &control)?;
-    let mut loaded = Loaded::default();
+    let mut loaded = LatestValues::default();
     Reader::whole(cluster, &state)?.catch_up(cluster, |record| {
         loaded.take(record.key().unwrap_or_default(), record.payload().map(|_| &[][..]));
         Ok(())

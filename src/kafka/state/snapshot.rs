@@ -65,7 +65,7 @@ impl Writer {
 
 /// The latest value of each key of a state topic.
 #[derive(Debug, Default)]
-pub struct Loaded(BTreeMap<Vec<u8>, Vec<u8>>);
+pub struct LatestValues(BTreeMap<Vec<u8>, Vec<u8>>);
 
 /// State that was read back.
 #[derive(Debug)]
@@ -75,7 +75,7 @@ pub struct Restored {
     pub writer: Writer,
 }
 
-impl Loaded {
+impl LatestValues {
     /// Takes in the topic's next record.
     pub fn take(&mut self, key: &[u8], value: Option<&[u8]>) {
         match value {

@@ -60,10 +60,10 @@ pub fn largest_gaps(values: &[(&Arc<str>, &PrevalenceMargins)], confidence: f64)
     let mut gaps = Vec::new();
     for class in 0..classes {
         let margins: Vec<Margins> = values.iter().map(|(_, PrevalenceMargins(each))| each[class]).collect();
-        let widest = Pair::widest(&margins, 0.0);
+        let widest = SegmentPair::widest(&margins, 0.0);
         let value = widest.difference;
-        let lower = Pair::widest(&margins, -stricter).difference.clamp(0.0, value);
-        let upper = Pair::widest(&margins, 1.0).difference.clamp(value, 1.0);
+        let lower = SegmentPair::widest(&margins, -stricter).difference.clamp(0.0, value);
+        let upper = SegmentPair::widest(&margins, 1.0).difference.clamp(value, 1.0);
         gaps.push(Gap {
             size: Bounded { value, lower, upper },
             highest: values[widest.high].0.clone(),
@@ -74,13 +74,13 @@ pub fn largest_gaps(values: &[(&Arc<str>, &PrevalenceMargins)], confidence: f64)
 }
 
 /// Two segment values by their positions, and the difference of their prevalences or a bound on it.
-struct Pair {
+struct SegmentPair {
     high: usize,
     low: usize,
     difference: f64,
 }
 
-impl Pair {
+impl SegmentPair {
     /// The pair that lies furthest apart when each end is moved outward by `reach` times its margin.
     /// The two margins add in squares, as in Newcombe's (1998) interval for a difference.
     fn widest(margins: &[Margins], reach: f64) -> Self {
