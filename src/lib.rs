@@ -93,7 +93,7 @@ pub mod binary {
 #[cfg(feature = "bench")]
 #[doc(hidden)]
 pub mod bench {
-    pub use crate::formats::wire::Envelope;
+    pub use crate::formats::envelope::Envelope;
     pub use crate::kafka::batch::{BatchConsumer, Delivery};
     pub use crate::kafka::cluster::Cluster;
     pub use crate::kafka::connection::Connection;

@@ -56,3 +56,12 @@ pub struct Newest {
     /// `None` if it had no events.
     pub record: Option<Arc<WindowRecord>>,
 }
+
+/// The record of a window that the gauges show.
+#[derive(Debug)]
+pub struct Shown {
+    pub window: i64,
+    pub record: Arc<WindowRecord>,
+    /// The wall time at which it was made.
+    pub made_at: Millis,
+}

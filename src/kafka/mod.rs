@@ -17,6 +17,7 @@ pub mod session;
 mod state;
 pub mod stop;
 mod throttle;
+mod wall_clock;
 
 #[cfg(feature = "bench")]
 pub use self::client::batch;
@@ -24,8 +25,4 @@ pub use self::client::{cluster, connection, names, peek, reader};
 #[cfg(test)]
 pub use self::state::snapshot;
 pub use self::state::{control, reset, topics, window_size};
-
-/// The wall clock.
-pub fn now() -> crate::model::time::Millis {
-    jiff::Timestamp::now().as_millisecond()
-}
+pub use self::wall_clock::now;

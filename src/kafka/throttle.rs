@@ -2,7 +2,7 @@
 
 use std::sync::atomic::{AtomicI64, Ordering};
 
-use super::now;
+use super::wall_clock::now;
 use crate::model::time::{Millis, SECOND};
 
 const INTERVAL: Millis = 10 * SECOND;

@@ -10,6 +10,7 @@ pub mod pattern;
 pub mod posteriors;
 pub mod record;
 pub mod reference;
+pub mod rejection;
 pub mod scores;
 pub mod secret;
 pub mod series;

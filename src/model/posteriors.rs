@@ -2,7 +2,7 @@
 
 use std::ops::Deref;
 
-use super::event::{Reason, Rejection};
+use super::rejection::{Reason, Rejection};
 
 /// What floating-point arithmetic may leave between 1 and the sum of normalised scores.
 const ROUNDING: f64 = 1e-6;

@@ -1,7 +1,8 @@
 //! From the numbers of one event to posteriors, or to the reason why they are not.
 
-use super::event::{Reason, Rejection, decision};
+use super::event::decision;
 use super::posteriors::Posteriors;
+use super::rejection::{Reason, Rejection};
 use super::settings::{Monitor, Scale};
 
 /// In place of a class's position, a name that is no class.

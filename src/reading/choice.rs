@@ -12,9 +12,10 @@ use super::labels::{are_the_decisions, area_under_curve};
 use super::records::{Extent, Records};
 use super::trial::{Trial, holds_verdicts};
 use crate::model::classes::Classes;
-use crate::model::event::{Reason, decision};
+use crate::model::event::decision;
 use crate::model::mistake::Mistake;
 use crate::model::path::Path;
+use crate::model::rejection::Reason;
 use crate::model::settings::{Monitor, ScoreFields};
 
 /// How some records are to be read.

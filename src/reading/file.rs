@@ -8,9 +8,9 @@ use crate::formats::files::EventFile;
 use crate::formats::survey::Finding;
 use crate::mistake;
 use crate::model::classes::Classes;
-use crate::model::event::Reason;
 use crate::model::mistake::{Mistake, did_you_mean, listed};
 use crate::model::path::Path;
+use crate::model::rejection::Reason;
 use crate::model::settings::{Layout, Monitor, Scale, ScoreFields};
 use crate::model::time::{TimeFormat, TimeReader};
 

@@ -3,10 +3,11 @@
 use std::cell::RefCell;
 use std::fmt::Display;
 
+use crate::formats::envelope::Envelope;
 use crate::formats::event::{Decoded, EventReader};
 use crate::formats::files::EventFile;
 use crate::formats::survey::Survey;
-use crate::formats::wire::{Envelope, FRAMING_HEADERS, Wire};
+use crate::formats::wire::{FRAMING_HEADERS, Wire};
 use crate::mistake;
 use crate::model::mistake::Mistake;
 use crate::model::path::Path;

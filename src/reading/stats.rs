@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt::Display;
 
 use crate::formats::event::Decoded;
-use crate::model::event::Reason;
+use crate::model::rejection::Reason;
 
 #[derive(Clone, Debug, Default)]
 pub struct DecodeStats {

@@ -11,15 +11,15 @@ use super::describe::answer_settings;
 use super::examiner::{Examiner, Yardstick};
 use super::records::{Extent, KIND_HEADER, Records, TopicSample};
 use super::trial::Trial;
+use crate::formats::envelope::Envelope;
 use crate::formats::event::TIME_FIELDS;
 use crate::formats::sink::Scalar;
 use crate::formats::survey::{Finding, Survey};
-use crate::formats::wire::Envelope;
 use crate::mistake;
 use crate::model::classes::Classes;
-use crate::model::event::Reason;
 use crate::model::mistake::{Mistake, listed};
 use crate::model::path::{Path, Step};
+use crate::model::rejection::Reason;
 use crate::model::settings::{Layout, Monitor, Scale, ScoreFields};
 use crate::model::time::TimeReader;
 

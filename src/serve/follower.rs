@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::history::Published;
 use super::site::Site;
-use crate::formats::wire::Envelope;
+use crate::formats::envelope::Envelope;
 use crate::kafka::cluster::{Cluster, Edge};
 use crate::kafka::reader::Reader;
 

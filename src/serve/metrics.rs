@@ -6,8 +6,8 @@ use super::exposition::{Exposition, Family, Labels, TREND, WINDOW_END, WINDOW_EV
 use crate::engine::batch::Feed;
 use crate::engine::board::{Board, SeriesBoard};
 use crate::kafka::session::vitals::{Readings, Tally, Vitals};
-use crate::model::event::Reason;
 use crate::model::record::{Direction, ShiftKind};
+use crate::model::rejection::Reason;
 use crate::track::Status;
 
 const BUILD: Family = ("build_info", "The running version.");

@@ -91,7 +91,7 @@ impl Histogram {
         if self.waiting.len() > most_listed {
             self.rebin(None);
         }
-        super::shrink(&mut self.waiting);
+        super::shrink::shrink(&mut self.waiting);
     }
 
     pub fn merge(&mut self, other: &Self) {

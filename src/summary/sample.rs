@@ -7,7 +7,7 @@
 use itertools::izip;
 
 use super::counts::Counts;
-use super::shrink;
+use super::shrink::shrink;
 use crate::stored::{self, Mirror};
 
 /// Rows that a window keeps before it samples.

@@ -4,11 +4,14 @@ use std::collections::VecDeque;
 
 use ndarray::{Array1, Array2, array};
 
+use super::audit::AuditRow;
 use super::counts::Counts;
 use super::histogram::Dense;
+use super::observation::Observation;
+use super::pane::Summary;
 use super::raking::rake;
 use super::sample::RowSample;
-use super::{AuditRow, Observation, Shape, Summary};
+use super::shape::Shape;
 
 /// Summaries enter at one end and leave at the other, so a window slides at the cost of two panes.
 #[derive(Debug)]

@@ -2,7 +2,7 @@
 
 use super::baseline::Expectation;
 use super::reading::{Reading, Slopes};
-use super::{lifted, spread};
+use super::units::{lifted, spread};
 use crate::model::record::{Direction, Shift};
 use crate::stored::mirror;
 

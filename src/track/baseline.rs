@@ -8,7 +8,7 @@ use itertools::izip;
 use super::excess_variance::{Block, ExcessVariance};
 use super::reading::Reading;
 use super::rules::{Moment, Rules};
-use super::{lifted, spread};
+use super::units::{lifted, spread};
 use crate::model::time::{DAY, Millis};
 use crate::stored::mirror;
 

@@ -3,7 +3,7 @@
 //! This is the Allan variance, each octave estimated by DerSimonian and Laird's moments. It sees only
 //! the differences of neighbouring blocks of panes, so a step or a creep adds little to it.
 
-use super::spread;
+use super::units::spread;
 use crate::model::time::DAY;
 use crate::stored::{self, mirror};
 

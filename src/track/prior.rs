@@ -7,7 +7,7 @@
 use super::baseline::Expectation;
 use super::excess_variance::ExcessVariance;
 use super::reading::{Reading, Slopes};
-use super::spread;
+use super::units::spread;
 use crate::model::record::{Direction, Movement};
 use crate::model::time::Millis;
 use crate::stored::{self, mirror};

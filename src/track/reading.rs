@@ -2,7 +2,7 @@
 
 use ndarray::{Array2, Axis};
 
-use super::spread;
+use super::units::spread;
 use crate::numeric::kernels::{dot, lines, log_sum, mix, slice};
 use crate::quantify::estimate::evidence::Evidence;
 use crate::stored::mirror;

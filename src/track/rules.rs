@@ -91,7 +91,7 @@ impl Rules {
     /// says of its class beside a true label.
     pub fn smallest_change(&self, share: f64, efficiency: f64, events: f64, classes: usize) -> f64 {
         let effect = self.min_effect.at(share);
-        let noise = super::spread(share) / (events * efficiency).sqrt();
+        let noise = super::units::spread(share) / (events * efficiency).sqrt();
         (effect / 2.0 + noise * (2.0 * self.threshold(1.0, if classes == 2 { 1 } else { classes })).sqrt()).max(effect)
     }
 }

@@ -5,12 +5,12 @@ use std::sync::Arc;
 
 use super::alert::Alert;
 use super::baseline::{Baseline, Expectation};
-use super::lifted;
 use super::prior::{PriorDetector, Sighting};
 use super::reading::{Reader, Reading, Slopes};
 use super::rules::{Moment, Rules};
 use super::scores::ScoresDetector;
 use super::trend::Trend;
+use super::units::lifted;
 use crate::model::record::{Movement, Shift, ShiftKind, ShiftState};
 use crate::quantify::estimate::evidence::{BinnedScores, Evidence};
 use crate::stored::mirror;

@@ -4,7 +4,7 @@
 //! mixed by how well each has predicted, which is how the smoothing adapts.
 
 use super::reading::Reading;
-use super::{lifted, spread};
+use super::units::{lifted, spread};
 use crate::stored::mirror;
 
 /// For each filter: the panes that it remembers (none for the jump), and the chance a pane of a switch to it.

@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use crate::engine::batch::Feed;
-use crate::model::event::Reason;
 use crate::model::record::Flag;
+use crate::model::rejection::Reason;
 use crate::model::series::Series;
 use crate::model::time::{DAY, HOUR, MINUTE, Millis, SECOND};
 use crate::quantify::reference::sampling::{Random, seeded};

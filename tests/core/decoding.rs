@@ -2,9 +2,10 @@
 
 use std::sync::Arc;
 
+use crate::formats::envelope::Envelope;
 use crate::formats::event::{Decoded, EventReader, Purpose};
-use crate::formats::wire::{Envelope, Wire};
-use crate::model::event::Reason;
+use crate::formats::wire::Wire;
+use crate::model::rejection::Reason;
 use crate::model::time::Millis;
 use crate::quantify::reference::sampling::seeded;
 use arrow::array::{ArrayRef, Float32Array, RecordBatch};

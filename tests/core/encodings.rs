@@ -2,9 +2,10 @@
 
 use std::io::Write;
 
+use crate::formats::envelope::Envelope;
 use crate::formats::event::{Decoded, EventReader, Purpose};
+use crate::formats::wire::Wire;
 use crate::formats::wire::registry::{Access, Registry};
-use crate::formats::wire::{Envelope, Wire};
 use crate::model::settings::Input;
 use crate::model::time::Millis;
 use crate::quantify::reference::sampling::seeded;

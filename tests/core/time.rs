@@ -1,6 +1,7 @@
 //! Event time, windows and idleness, in simulated time.
 
-use crate::model::event::{Event, Reason};
+use crate::model::event::Event;
+use crate::model::rejection::Reason;
 use crate::model::time::{DAY, HOUR, MINUTE, Millis, SECOND, TimeFormat, TimeReader};
 
 use super::simulation::Simulation;

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use crate::formats::wire::Envelope;
+use crate::formats::envelope::Envelope;
 use crate::kafka::reader::Reader;
 use crate::serve::history::Published;
 use crate::serve::site::Site;

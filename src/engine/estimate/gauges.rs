@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::EstimateStage;
-use crate::engine::board::{Board, Newest, SeriesBoard};
+use crate::engine::board::{Board, Newest, SeriesBoard, Shown};
 use crate::engine::publish::SeriesWindow;
 use crate::engine::store::SeriesData;
 use crate::model::record::WindowRecord;
@@ -13,15 +13,6 @@ use crate::window::schedule::Schedule;
 
 /// The time that it takes the next window to follow, beyond its slide.
 const PUBLISHING: Millis = 2 * SECOND;
-
-/// The record of a window that the gauges show.
-#[derive(Debug)]
-pub struct Shown {
-    window: i64,
-    record: Arc<WindowRecord>,
-    /// The wall time at which it was made.
-    made_at: Millis,
-}
 
 impl EstimateStage {
     pub fn board(&self, wall: Millis) -> Board {

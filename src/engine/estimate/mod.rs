@@ -18,8 +18,8 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 
-use self::gauges::Shown;
 use super::batch::{Feed, Progress};
+use super::board::Shown;
 use super::plan::MonitorPlan;
 use super::restore::restore;
 use super::senders::SettingsInUse;

@@ -3,8 +3,8 @@
 use std::ops::Range;
 
 use crate::model::classes::Classes;
-use crate::model::event::{Reason, Rejection};
 use crate::model::mistake::{listed, quoted};
+use crate::model::rejection::{Reason, Rejection};
 use crate::model::scores::{ABSENT, Expected, NO_CLASS};
 
 /// How an event gave its scores.

@@ -3,8 +3,8 @@
 use base64::Engine;
 
 use super::python;
+use crate::formats::json;
 use crate::formats::sink::{Scalar, Sink};
-use crate::formats::wire::json;
 
 /// Walks what a string holds as if it stood in the string's place. `false` if it holds nothing known.
 pub fn unpack<S: Sink>(text: &[u8], at: S::Place, sink: &mut S) -> bool {

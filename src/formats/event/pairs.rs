@@ -9,8 +9,8 @@ use super::label::{class_of, class_of_token};
 use super::tree::Branch;
 use crate::formats::sink::Scalar;
 use crate::model::classes::Classes;
-use crate::model::event::Reason;
 use crate::model::mistake::{listed, quoted};
+use crate::model::rejection::Reason;
 use crate::model::scores::{Expected, NO_CLASS};
 use crate::model::settings::Scale;
 

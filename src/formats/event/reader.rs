@@ -13,13 +13,14 @@ use super::plan::{
 use super::shapes::{ShapeRules, Shapes};
 use super::tree::{FIRST_SCORES, FIRST_SIBLINGS, SCORES, SIBLINGS, Spot, Tree};
 use super::truth::TruthReader;
+use crate::formats::envelope::Envelope;
 use crate::formats::sink::{Scalar, Sink};
-use crate::formats::wire::Envelope;
 use crate::model::classes::{Classes, loose};
-use crate::model::event::{Event, Reason, Rejection};
+use crate::model::event::Event;
 use crate::model::limits;
 use crate::model::mistake::listed;
 use crate::model::path::Path;
+use crate::model::rejection::{Reason, Rejection};
 use crate::model::scores::Expected;
 use crate::model::settings::{Layout, Monitor, Scale};
 use crate::model::time::Millis;

@@ -12,8 +12,8 @@ use super::tensor::Tensor;
 use super::tree::{Branch, SCORES, SIBLINGS, Tree};
 use crate::formats::sink::Scalar;
 use crate::model::classes::Classes;
-use crate::model::event::Reason;
 use crate::model::mistake::quoted;
+use crate::model::rejection::Reason;
 use crate::model::scores::Expected;
 use crate::model::settings::Scale;
 

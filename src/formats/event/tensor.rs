@@ -6,9 +6,9 @@ use base64::Engine;
 use super::keys::Key;
 use super::pairs::{holder_of_scores, number_or_nan};
 use super::tree::Branch;
-use crate::model::event::{Reason, Rejection};
 use crate::model::limits;
 use crate::model::mistake::quoted;
+use crate::model::rejection::{Reason, Rejection};
 
 /// A tensor's numbers, and how many of them each event has.
 pub struct Tensor {

@@ -4,10 +4,11 @@ use super::label::{class_of, label_list};
 use super::plan::LABEL_FIELDS;
 use crate::formats::sink::Scalar;
 use crate::model::classes::Classes;
-use crate::model::event::{Reason, Rejection, Truth};
+use crate::model::event::Truth;
 use crate::model::limits;
 use crate::model::mistake::{listed, quoted};
 use crate::model::path::Path;
+use crate::model::rejection::{Reason, Rejection};
 use crate::model::settings::Monitor;
 
 /// One value at a label's path.

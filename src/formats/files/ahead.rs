@@ -7,10 +7,11 @@ use super::row::Position;
 use super::source::{Location, Source};
 use crate::formats::event::{Decoded, EventReader};
 use crate::mistake;
-use crate::model::event::{Event, Rejection, Truth};
+use crate::model::event::{Event, Truth};
 use crate::model::limits;
 use crate::model::mistake::Mistake;
 use crate::model::posteriors::PosteriorRows;
+use crate::model::rejection::Rejection;
 use crate::model::time::Millis;
 
 /// Chunks that are decoded at once, at most.

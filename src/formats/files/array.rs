@@ -4,7 +4,7 @@ use std::io::{self, ErrorKind, Read};
 
 use jiter::{JiterErrorType, JsonErrorType};
 
-use crate::formats::wire::json;
+use crate::formats::json;
 
 /// Whether a text that begins so is one array of records. A line of JSON Lines may be an array too, of scores.
 pub fn is_array(head: &[u8], is_named_json: bool) -> bool {

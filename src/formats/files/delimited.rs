@@ -15,9 +15,9 @@ use itertools::Itertools;
 use super::row::{Pieces, Position, Row, Text, texts};
 use crate::formats::sink::{Scalar, Sink, decimal_mark};
 use crate::model::classes::loose;
-use crate::model::event::Reason;
 use crate::model::limits;
 use crate::model::mistake::quoted;
+use crate::model::rejection::Reason;
 
 const DELIMITERS: &[u8] = b",;\t| ";
 /// How far down the header may be.

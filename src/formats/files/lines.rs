@@ -5,10 +5,10 @@ use std::ops::ControlFlow;
 
 use super::array::{ItemLines, is_array};
 use super::row::{Pieces, Position, Row, Text, texts};
+use crate::formats::json;
 use crate::formats::sink::Sink;
-use crate::formats::wire::json;
-use crate::model::event::Reason;
 use crate::model::limits;
+use crate::model::rejection::Reason;
 
 /// A JSON record on each line, and what its number stands for.
 pub type Lines = Pieces<(Text, fn(u64) -> Position)>;

@@ -3,8 +3,8 @@
 use std::io::{self, BufRead, Read};
 use std::ops::ControlFlow;
 
-use crate::model::event::Rejection;
 use crate::model::limits;
+use crate::model::rejection::Rejection;
 
 const TEXT_BYTES: u64 = 256 << 10;
 

@@ -16,8 +16,8 @@ use super::workbook::Allowance;
 use crate::formats::sink::Sink;
 use crate::formats::survey::Survey;
 use crate::mistake;
-use crate::model::event::Rejection;
 use crate::model::mistake::Mistake;
+use crate::model::rejection::Rejection;
 
 /// Where a record was read.
 #[derive(Clone, Copy, Debug)]

@@ -5,7 +5,6 @@ mod avro;
 mod catalog;
 mod framing;
 pub mod ipc;
-pub mod json;
 mod numbers;
 mod protobuf;
 pub mod registry;
@@ -21,21 +20,14 @@ use self::framing::{Frame, Framing};
 use self::registry::Registry;
 pub use self::registry::Unavailable;
 use self::schemas::Schemas;
+use super::envelope::Envelope;
 use super::event::{Decoded, EventReader};
+use super::json;
 use super::sink::Sink;
-use crate::model::event::{Reason, Rejection};
 use crate::model::limits;
 use crate::model::mistake::Mistake;
+use crate::model::rejection::{Reason, Rejection};
 use crate::model::settings::{Encoding, Input};
-use crate::model::time::Millis;
-
-/// A Kafka record.
-pub trait Envelope {
-    fn payload(&self) -> Option<&[u8]>;
-    fn key(&self) -> Option<&[u8]>;
-    fn header(&self, name: &[u8]) -> Option<&[u8]>;
-    fn timestamp(&self) -> Option<Millis>;
-}
 
 /// Whether a record was walked, or why it is undecodable.
 type Walked = Result<(), String>;

@@ -4,9 +4,9 @@ use std::path::Path;
 
 use super::avro::Avro;
 use super::framing::Frame;
-use super::json;
 use super::protobuf::Protobuf;
 use super::text::read_text;
+use crate::formats::json;
 use crate::formats::sink::Sink;
 use crate::mistake;
 use crate::model::mistake::Mistake;

@@ -16,7 +16,7 @@ use rdkafka::types::RDKafkaRespErr;
 use rdkafka::{Offset, TopicPartitionList};
 
 use super::connection::TIMEOUT;
-use crate::formats::wire::Envelope;
+use crate::formats::envelope::Envelope;
 use crate::model::time::Millis;
 
 /// What a partition delivers.

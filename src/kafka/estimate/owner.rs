@@ -9,16 +9,16 @@ use rdkafka::{Offset, TopicPartitionList};
 use super::restore::{RestoredStage, restore};
 use crate::engine::batch::Batch;
 use crate::engine::estimate::{EstimateStage, Output};
-use crate::formats::wire::Envelope;
+use crate::formats::envelope::Envelope;
 use crate::kafka::client::batch::{Delivery, Record};
 use crate::kafka::client::deadline::TimedClose;
 use crate::kafka::client::member::{Assignment, Member};
 use crate::kafka::client::transaction::{Outgoing, Transactor};
-use crate::kafka::now;
 use crate::kafka::session::Context;
 use crate::kafka::state::control::Checkpoint;
 use crate::kafka::state::fatal::Fatal;
 use crate::kafka::state::snapshot::Writer;
+use crate::kafka::wall_clock::now;
 use crate::quantify::models::Models;
 use crate::stored::Unreadable;
 

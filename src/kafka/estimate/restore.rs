@@ -7,18 +7,18 @@ use rdkafka::consumer::BaseConsumer;
 
 use crate::engine::batch::may_be_same_topic;
 use crate::engine::estimate::EstimateStage;
-use crate::formats::wire::Envelope;
+use crate::formats::envelope::Envelope;
 use crate::kafka::client::cluster::Edge;
 use crate::kafka::client::connection::Complaints;
 use crate::kafka::client::deadline::TimedClose;
 use crate::kafka::client::names::ESTIMATE;
 use crate::kafka::client::reader::Reader;
-use crate::kafka::now;
 use crate::kafka::session::Context;
 use crate::kafka::session::positions::{self, Summarised};
 use crate::kafka::state::control::{Checkpoint, Control};
 use crate::kafka::state::fatal::Fatal;
 use crate::kafka::state::snapshot::{LatestValues, Restored, Writer};
+use crate::kafka::wall_clock::now;
 use crate::quantify::models::Models;
 
 pub struct RestoredStage {

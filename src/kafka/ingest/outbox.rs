@@ -6,8 +6,8 @@ use crate::engine::batch::Batch;
 use crate::engine::ingest::{Ends, IngestStage};
 use crate::kafka::client::deadline::TimedClose;
 use crate::kafka::client::transaction::{Offsets, Outgoing, Transactor};
-use crate::kafka::now;
 use crate::kafka::session::handover::HandoverGuard;
+use crate::kafka::wall_clock::now;
 
 /// A message of summaries, counted as they are in memory. They are smaller on the wire.
 const MESSAGE_BYTES: usize = 768 << 10;

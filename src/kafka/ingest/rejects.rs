@@ -5,11 +5,11 @@ use std::ops::Range;
 use rdkafka::message::{Header, OwnedHeaders};
 
 use super::route::Route;
-use crate::formats::wire::Envelope;
+use crate::formats::envelope::Envelope;
 use crate::kafka::client::batch::{Record, UnreadableBatch};
 use crate::kafka::client::transaction::Outgoing;
 use crate::kafka::throttle::Throttle;
-use crate::model::event::{Reason, Rejection};
+use crate::model::rejection::{Reason, Rejection};
 
 /// A longer value or key is cut, so that the copy fits a message. Its headers lead to the original.
 const VALUE_BYTES: usize = 512 << 10;

@@ -18,11 +18,11 @@ use crate::formats::wire::Wire;
 use crate::kafka::client::batch::{Delivery, Record, UnreadableBatch};
 use crate::kafka::client::member::{Assignment, Member};
 use crate::kafka::client::unreadable::end_of_batch;
-use crate::kafka::now;
 use crate::kafka::session::positions;
 use crate::kafka::session::vitals::Tally;
 use crate::kafka::state::control::Control;
 use crate::kafka::throttle::Throttle;
+use crate::kafka::wall_clock::now;
 use crate::model::settings::Input;
 use crate::model::time::Millis;
 

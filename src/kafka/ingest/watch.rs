@@ -10,8 +10,8 @@ use parking_lot::Mutex;
 use crate::engine::batch::may_be_same_topic;
 use crate::engine::ingest::Ends;
 use crate::kafka::client::cluster::{Cluster, Edge};
-use crate::kafka::now;
 use crate::kafka::stop::Stop;
+use crate::kafka::wall_clock::now;
 
 const INTERVAL: Duration = Duration::from_millis(500);
 

@@ -9,7 +9,7 @@ use rdkafka::{Offset, TopicPartitionList};
 use super::context::Context;
 use crate::engine::batch::{Batch, Feed, may_be_same_topic};
 use crate::engine::ingest::Bookmark;
-use crate::formats::wire::Envelope;
+use crate::formats::envelope::Envelope;
 use crate::kafka::client::connection::TIMEOUT;
 use crate::kafka::client::reader::Reader;
 use crate::kafka::state::control::Checkpoint;

@@ -9,7 +9,7 @@ use parking_lot::{Mutex, MutexGuard};
 use super::settings_hash::settings_hash;
 use crate::engine::board::Board;
 use crate::model::classes::Classes;
-use crate::model::event::Reason;
+use crate::model::rejection::Reason;
 use crate::model::settings::Monitor;
 use crate::model::time::Millis;
 

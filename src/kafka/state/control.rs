@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::fatal::Fatal;
 use crate::engine::batch::Progress;
 use crate::engine::plan::FixedSettings;
-use crate::formats::wire::Envelope;
+use crate::formats::envelope::Envelope;
 use crate::kafka::client::batch::Record;
 use crate::kafka::client::cluster::{Cluster, Edge};
 use crate::kafka::client::reader::Reader;

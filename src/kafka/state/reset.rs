@@ -4,7 +4,7 @@ use super::control::{Checkpoint, SETUP, Setup};
 use super::snapshot::LatestValues;
 use super::topics;
 use crate::engine::batch::Feed;
-use crate::formats::wire::Envelope;
+use crate::formats::envelope::Envelope;
 use crate::kafka::client::cluster::Cluster;
 use crate::kafka::client::names::ESTIMATE;
 use crate::kafka::client::reader::Reader;
