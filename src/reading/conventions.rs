@@ -1,8 +1,14 @@
-//! Doubts about what a number or a truth value stands for, where only a convention says so.
+//! Doubts about which class a number, a truth value or an unknown name stands for.
+
+use itertools::Itertools;
 
 use super::describe::scores_place;
 use super::examiner::{Cure, Doubt, Examiner};
-use super::trial::Trial;
+use super::trial::{Trial, is_unsure};
+use crate::formats::event::verdict_of;
+use crate::formats::sink::Scalar;
+use crate::model::event::decision;
+use crate::model::mistake::{listed, quoted};
 
 /// Names of the class that a classifier is not looking for, and so seldom scores or flags.
 const UNREMARKABLE: [&str; 16] = [
@@ -43,6 +49,34 @@ impl Examiner<'_> {
              class that it is for, such as `positive = {first:?}`"
         );
         Some(Doubt { cure: Some(Cure::Positive(first.clone())), ..Doubt::new(why) })
+    }
+
+    /// Whether the decisions that name no class are more likely a class under another name than abstentions. They are
+    /// if the reference has hardly any, and they come with scores or some class is never decided for.
+    pub(super) fn of_unknown_names(&self, trial: &Trial) -> Option<Doubt> {
+        /// Fewer may be stray records.
+        const FEW: u64 = 10;
+        let answer = &trial.monitor.layout.answer;
+        let path = answer.decision.as_ref()?;
+        let rows = &self.yardstick?.rows;
+        let in_events = trial.forms.unsure as f64 / trial.stats.accepted as f64;
+        let in_reference =
+            (0..rows.rows()).filter(|&row| is_unsure(rows.scores(row))).count() as f64 / rows.rows() as f64;
+        let is_new = trial.forms.unsure >= FEW && in_events > 0.01 && in_events > 10.0 * in_reference;
+        let decided = trial.scores().filter(|scores| !is_unsure(scores)).map(decision).unique().count();
+        if !is_new || (answer.is_verdict() && decided == self.classes.count()) {
+            return None;
+        }
+        let mut values = self.fields.survey.find(path).into_iter().flat_map(|found| &found.values);
+        let unknown = values.find(|value| verdict_of(Scalar::Text(value.as_bytes()), self.classes).is_none())?;
+        Some(Doubt::new(format!(
+            "{} of {} decisions in `{path}`, such as {}, are none of the classes ({}), and the reference has hardly any \
+             such; use the same names in both, or correct `decision`",
+            trial.forms.unsure,
+            trial.stats.accepted,
+            quoted(unknown),
+            listed(self.classes.names())
+        )))
     }
 
     /// Whether decisions are numbered from 1, as R numbers a factor's levels.

@@ -30,7 +30,9 @@ impl Examiner<'_> {
         if trial.stats.accepted == 0 {
             return Ok(None);
         }
-        if let Some(doubt) = self.of_form(trial).or_else(|| self.of_numbering(trial)) {
+        if let Some(doubt) =
+            self.of_form(trial).or_else(|| self.of_numbering(trial)).or_else(|| self.of_unknown_names(trial))
+        {
             return Ok(Some(doubt));
         }
         if let Some(doubt) = self.of_scale(trial)? {

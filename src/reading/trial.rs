@@ -159,7 +159,7 @@ pub fn observe(rows: &Reference) -> Observation {
 }
 
 /// Whether the scores are those of a verdict that is no class.
-fn is_unsure(scores: &[f64]) -> bool {
+pub fn is_unsure(scores: &[f64]) -> bool {
     scores.iter().all(|&score| score == 1.0 / scores.len() as f64)
 }
 

@@ -127,3 +127,14 @@ fn decisions_that_are_numbered_from_one_are_refused_unless_they_have_names() {
     write_verdicts(&folder, TICKETS);
     assert_like(&folder, "weka.csv", "verdicts.csv");
 }
+
+#[test]
+fn a_class_under_another_name_is_not_taken_for_an_abstention() {
+    let renamed = |item: &Item| item.decision().replace("spam", "junk");
+    let folder =
+        sent_as(MAIL, "scored.jsonl", |item| vec![json!({"label": renamed(item), "score": item.confidence()})]);
+    folder.write("verdicts.csv", events(MAIL).iter().map(|item| json!({"verdict": renamed(item)})));
+    for name in ["scored.jsonl", "verdicts.csv"] {
+        assert_refused(&folder, name, &["such as \"junk\"", "none of the classes"]);
+    }
+}
