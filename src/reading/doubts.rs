@@ -16,7 +16,7 @@ use crate::model::mistake::Mistake;
 use crate::model::path::Path;
 use crate::model::reference::Reference;
 use crate::model::settings::Scale;
-use crate::quantify::checks::misreading::{Misfit, MisreadingTest, Pattern};
+use crate::quantify::checks::misreading::{BetterOrder, Misfit, MisreadingTest, Pattern};
 
 /// Fewer events show nothing.
 const ENOUGH: u64 = 20;
@@ -189,7 +189,7 @@ impl Examiner<'_> {
             .and_then(|(events, misreading_test)| misreading_test.better_order(&observe(&events), &guesses));
         let knowledge = &trial.monitor.knowledge;
         let is_set = if trial.is_lone() { knowledge.positive.is_some() } else { knowledge.classes.is_some() };
-        let Some((order, misfit)) = better else { return Ok(None) };
+        let Some(BetterOrder { order, misfit, is_clear }) = better else { return Ok(None) };
         // A reference with too many high scores can fit the mirror image of events that are read right.
         if self.yardstick.is_some_and(|yardstick| has_step_at_a_threshold(&yardstick.rows)) {
             let why = format!(
@@ -200,7 +200,14 @@ impl Examiner<'_> {
             );
             return Ok(Some(Doubt::new(why).overruled_if(is_set)));
         }
-        Ok(Some(self.reordered(trial, &order, "the reference").overruled_if(is_set && misfit.is_beyond_chance())))
+        let doubt = self.reordered(trial, &order, "the reference");
+        if !is_clear {
+            // Without a cure, `init` leaves the choice to the user.
+            let why =
+                format!("{}. The sign is not strong: if they are right as they are, set it to that instead", doubt.why);
+            return Ok(Some(Doubt::new(why).overruled_if(is_set)));
+        }
+        Ok(Some(doubt.overruled_if(is_set && misfit.is_beyond_chance())))
     }
 
     fn reordered(&self, trial: &Trial, order: &[usize], evidence: &str) -> Doubt {

@@ -92,6 +92,18 @@ pub struct Misfit {
     distance: f64,
     /// What chance leaves, at three standard deviations.
     chance: f64,
+    /// What chance leaves for each degree of freedom.
+    noise: f64,
+}
+
+/// An order in which some events fit better than as they were read.
+#[derive(Clone, Debug)]
+pub struct BetterOrder {
+    /// The class of each of their scores in turn.
+    pub order: Vec<usize>,
+    pub misfit: Misfit,
+    /// Whether it fits far better. If not, drift could have done it.
+    pub is_clear: bool,
 }
 
 impl Misfit {
@@ -101,8 +113,18 @@ impl Misfit {
 
     /// Whether this leaves a clear misfit, of which the other leaves little.
     pub fn is_far_worse_than(self, other: Self) -> bool {
+        self.distance > 2.0 * self.chance && self.is_removed_by(other)
+    }
+
+    /// The same for a misfit that is only just beyond chance. A gap of g times the noise between two distances has a
+    /// standard deviation of about 2√g times it, so 40 is over three of those.
+    fn is_worse_than(self, other: Self) -> bool {
+        self.distance - other.distance > 40.0 * self.noise && self.is_removed_by(other)
+    }
+
+    fn is_removed_by(self, other: Self) -> bool {
         let excess = |misfit: Self| (misfit.distance - misfit.chance).max(0.0);
-        self.distance > 2.0 * self.chance && excess(other) < FAR_BETTER * excess(self)
+        excess(other) < FAR_BETTER * excess(self)
     }
 }
 
@@ -166,7 +188,9 @@ impl MisreadingTest {
         const UNLIKELY: f64 = 1e-4;
         let has_few_orders = self.counts.len() <= 3;
         self.shared_pattern(window).is_some_and(|(_, chance)| chance < UNLIKELY)
-            || (tries_other_orders && has_few_orders && self.better_order(window, &[]).is_some())
+            || (tries_other_orders
+                && has_few_orders
+                && self.better_order(window, &[]).is_some_and(|better| better.is_clear))
     }
 
     /// A pattern that all the events have, and the chance of that under the class that makes it likeliest.
@@ -192,9 +216,8 @@ impl MisreadingTest {
         self.misfit_in_order(&histogram(events), &as_read)
     }
 
-    /// An order in which the events fit far better than as they were read: the class of each of their scores in turn.
-    /// It comes with its own misfit. With many classes, only `guesses` are tried.
-    pub fn better_order(&self, events: &Observation, guesses: &[Vec<usize>]) -> Option<(Vec<usize>, Misfit)> {
+    /// With many classes, only `guesses` are tried.
+    pub fn better_order(&self, events: &Observation, guesses: &[Vec<usize>]) -> Option<BetterOrder> {
         let classes = self.counts.len();
         let seen = histogram(events);
         let as_read: Vec<usize> = (0..classes).collect();
@@ -223,7 +246,12 @@ impl MisreadingTest {
             least = misfit;
             best = order;
         }
-        as_read_misfit.is_far_worse_than(least).then_some((best, least))
+        let is_clear = as_read_misfit.is_far_worse_than(least);
+        (is_clear || as_read_misfit.is_worse_than(least)).then_some(BetterOrder {
+            order: best,
+            misfit: least,
+            is_clear,
+        })
     }
 
     fn misfit_in_order(&self, seen: &[(Bin, f64)], order: &[usize]) -> Misfit {
@@ -245,7 +273,7 @@ impl MisreadingTest {
         // A bin that is empty on one side adds about twice what a full one does.
         let occupied = (shares.dot(&self.histograms) * events).iter().filter(|&&count| count > 0.5).count();
         let freedom = 2.0 * (occupied.max(seen.len()) as f64 - 1.0).max(1.0);
-        Misfit { distance: 8.0 * (1.0 - affinity), chance: noise * (freedom + 3.0 * (2.0 * freedom).sqrt()) }
+        Misfit { distance: 8.0 * (1.0 - affinity), chance: noise * (freedom + 3.0 * (2.0 * freedom).sqrt()), noise }
     }
 }
 
