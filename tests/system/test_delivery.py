@@ -63,7 +63,10 @@ def test_records_deleted_unread_are_reported(deployment):
     deletion.result()
 
     second = deployment.start()
-    deployment.await_windows(deployment.replay(EARLY + LATE))
+    expected = deployment.replay(EARLY + LATE)
+    for cut in ("2024-01-01T00:02:00Z", "2024-01-01T00:04:00Z"):
+        expected["1m", "all", cut]["flags"].append("incomplete")
+    deployment.await_windows(expected)
     second.await_metric("records_skipped_total", len(MIDDLE))
 
 
