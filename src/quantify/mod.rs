@@ -14,7 +14,7 @@ pub mod methods;
 mod verdicts;
 
 mod calibration;
-mod correction;
+pub mod correction;
 
 pub mod quantifier;
 

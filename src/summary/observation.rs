@@ -31,4 +31,9 @@ impl Observation {
         }
         Self { events, decided, means: weigh(&scores, &weights) / events, scores, weights, sampled: false }
     }
+
+    /// How many events its rows were really taken from.
+    pub fn rows(&self) -> f64 {
+        if self.sampled { self.weights.len() as f64 } else { self.events }
+    }
 }

@@ -6,7 +6,7 @@ use crate::model::classes::Classes;
 use crate::model::mistake::Mistake;
 use crate::model::settings::{Baseline, MinEffect, Monitor, Season, Task};
 use crate::model::time::{DAY, HOUR, Millis};
-use crate::quantify::quantifier::ReferenceStats;
+use crate::quantify::correction::histograms::ClassHistograms;
 
 /// Durations are in milliseconds.
 #[derive(Clone, Debug)]
@@ -74,7 +74,7 @@ impl Rules {
     }
 
     /// The baseline that the settings fix, for the one problem or for a label. `None` if it is learned.
-    pub(super) fn fixed(&self, label: Option<usize>, reference_stats: &ReferenceStats) -> Option<Vec<f64>> {
+    pub(super) fn fixed(&self, label: Option<usize>, reference_stats: &ClassHistograms) -> Option<Vec<f64>> {
         match (&self.given, label) {
             (Some(given), Some(label)) => Some(vec![1.0 - given[label], given[label]]),
             (Some(given), None) => Some(given.clone()),

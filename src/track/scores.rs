@@ -10,8 +10,8 @@ use super::baseline::MEMORY;
 use super::rules::{Moment, Rules};
 use crate::model::time::Millis;
 use crate::numeric::kernels::{dot, lines, mix, slice, weigh};
+use crate::quantify::correction::histograms::ClassHistograms;
 use crate::quantify::estimate::evidence::BinnedScores;
-use crate::quantify::quantifier::ReferenceStats;
 use crate::stored::mirror;
 
 /// As far as a change of half the `auto` `min_effect`.
@@ -156,7 +156,7 @@ impl ScoresDetector {
 }
 
 /// Where the reference has always misjudged a bin, it misjudges a re-mix's effect on that bin as much.
-fn leak(usual: &Array1<f64>, reference_stats: &ReferenceStats) -> Array1<f64> {
+fn leak(usual: &Array1<f64>, reference_stats: &ClassHistograms) -> Array1<f64> {
     let precision = (usual + &mix(&reference_stats.histograms, reference_stats.shares.view()) + 1e-9).recip();
     let fitted = mix(&reference_stats.histograms, remix(&reference_stats.histograms, &precision, usual).view())
         .mapv(|x| x.max(0.0));
@@ -174,7 +174,7 @@ struct Unexplained {
 }
 
 impl Unexplained {
-    fn of(seen: &Array1<f64>, usual: &Array1<f64>, leak: &Array1<f64>, reference_stats: &ReferenceStats) -> Self {
+    fn of(seen: &Array1<f64>, usual: &Array1<f64>, leak: &Array1<f64>, reference_stats: &ClassHistograms) -> Self {
         let change = seen - usual;
         let precision = ((seen + usual) / 2.0 + 1e-9).recip();
         let remix = remix(&reference_stats.histograms, &precision, &change);

@@ -3,13 +3,12 @@
 
 use ndarray::{Array1, Array2, Axis};
 
-use crate::model::series::Series;
 use crate::numeric::Unsolved;
 use crate::numeric::kernels::weigh;
 use crate::numeric::simplex::project;
 use crate::quantify::methods::adjust::adjusted;
 use crate::quantify::methods::interval::IntervalEstimate;
-use crate::quantify::quantifier::{MethodEstimates, Quantifier};
+use crate::quantify::quantifier::{KnownDrift, MethodEstimates, Quantifier};
 use crate::quantify::reference::weights::{kish, relative};
 use crate::summary::{AuditRow, Observation};
 
@@ -93,7 +92,7 @@ impl AuditSample {
         let weights = &self.weights * (kish(self.weights.iter().copied()) / self.weights.sum());
         let truth = weigh(&self.truth, &weights) / weights.sum();
         let observation = Observation::of_rows(self.scores.clone(), weights);
-        let interval = quantifier.estimate(&observation, &Series::All)?.interval;
+        let interval = quantifier.estimate(&observation, KnownDrift::AtLeast(Default::default()))?.interval;
         Ok(Trial { error: interval.shares - truth, variance: interval.variance })
     }
 }

@@ -1,50 +1,71 @@
 //! `auto`: how much of a window's correction to apply, and the interval around the result.
+//!
+//! Two things move a stream's scores. Under *prior shift* the shares move, and the `corrected` estimate is right.
+//! Under *drift* the scores move and keep their meaning, and the mean posterior, `plain`, is right. So
+//!
+//! ```text
+//! true share = plain + trust × (corrected − plain) + error
+//! ```
+//!
+//! `trust` is the part of the scores' movement that neither drift nor chance accounts for. `error` is that of sampling
+//! the events and the reference, plus an error of the log odds that grows with the drift.
 
+use ndarray::Array1;
+
+use super::drift::{Drift, UNSEEN};
+use super::histograms::ClassHistograms;
+use super::prior_shift::Correction;
 use crate::numeric::Unsolved;
 use crate::numeric::simplex::normalised;
-use crate::quantify::correction::drift::Drift;
-use crate::quantify::correction::prior_shift::Correction;
 use crate::quantify::methods::interval::IntervalEstimate;
 
-/// A window escapes the replayed drift only if it fits this many times better than the replay did.
-const CAUTION: f64 = 4.0;
+/// The variance of a class's log odds, for each unit of √drift, if its scores said nothing of its events.
+/// The power and the factor are fitted on the tuning streams of docs/accuracy.md.
+const LOG_ODDS_VARIANCE: f64 = 1.1;
 
-impl IntervalEstimate {
-    /// The whole correction.
-    pub fn corrected(correction: &Correction, deviate: f64) -> Self {
-        Self::normal(correction.corrected.clone(), correction.covariance.diag().to_owned(), deviate)
+impl Correction {
+    /// The whole correction, in the interval that holds under prior shift.
+    pub fn whole(&self, reference: &ClassHistograms, deviate: f64) -> Result<IntervalEstimate, Unsolved> {
+        let from_reference = 1.0 - self.variance_from_events;
+        let variance = &self.covariance.diag() * (1.0 + UNSEEN * from_reference);
+        let mut interval = IntervalEstimate::normal(self.corrected.clone(), variance, deviate);
+        interval.move_to(lifted(&self.corrected, reference)?);
+        Ok(interval)
     }
 
-    /// The correction as far as it stands clear of chance, of the misfit, and of the stream's own drift.
-    pub fn shrunk(correction: &Correction, drift: Option<&Drift>, deviate: f64) -> Result<Self, Unsolved> {
-        // This fades fast, so that large shifts and rare rates pass whole.
-        let beyond = |signal: f64, noise: f64| (1.0 - (noise / (signal + 1e-30)).powi(2)).max(0.0);
-        let whole = Self::corrected(correction, deviate);
-        let step = &correction.corrected - &correction.uncorrected;
-        let size = step.dot(&step) + 1e-30;
-        let mut extra = &whole.variance * correction.misfit;
-        let mut trust = beyond(correction.shift_statistic, 1.0).min(size / (size + extra.sum()));
-        let mut start = correction.uncorrected.clone();
+    /// The correction as far as it is trusted.
+    pub fn trusted(
+        &self,
+        reference: &ClassHistograms,
+        drift: Drift,
+        deviate: f64,
+    ) -> Result<IntervalEstimate, Unsolved> {
+        let whole = self.whole(reference, deviate)?;
+        let step = &self.corrected - &self.plain;
+        let trusting = |drift: f64| &step * reference.trust(drift, &self.corrected);
+        let shares = lifted(&(&self.plain + trusting(drift.shown) * self.beyond_chance()), reference)?;
 
-        if let Some(drift) = drift {
-            // A window that fits better than the replayed ones did, and is large enough to show it, has drifted less.
-            let likeness = CAUTION * (1.0 + correction.misfit) * correction.resolution / (drift.distance + 1e-30);
-            let excess = drift.excess_at(correction.events) * likeness.min(1.0);
-            let noise = correction.variance_from_events * whole.variance.sum();
-            let everyday = drift.real / (drift.real + noise + excess.sum() + 1e-30);
-            let unusual =
-                beyond(size, noise * (1.0 + 4.0 * (2.0 / (step.len() - 1) as f64).sqrt()) + 2.0 * excess.sum());
-            let withheld = (trust - everyday.max(unusual)).max(0.0);
-            trust -= withheld;
-            extra.zip_mut_with(&excess, |extra, &excess| *extra = extra.max(excess));
-            extra += &(&step * withheld).pow2();
-            start += &drift.offset;
-        }
+        // An error of the log odds moves a share by p(1 − p), and the uncertain part of its events by `label_variance`.
+        let sensitivity = &shares * &(1.0 - &shares) * &self.label_variance;
+        let variance = &whole.variance + sensitivity * (LOG_ODDS_VARIANCE * drift.shown.sqrt());
+        let mut interval = IntervalEstimate::normal(shares, variance.clone(), deviate);
 
-        let shares = normalised((&correction.corrected - &start) * trust + start)?;
-        let mut interval = Self::normal(shares, &whole.variance + &extra, deviate);
-        // The interval holds whether or not the part that was withheld was real.
+        // The drift may be more than has been shown.
+        let doubtful = IntervalEstimate::normal(&self.plain + trusting(drift.likely), variance, deviate);
+        interval.extend_to(&doubtful.lower, &doubtful.upper);
+        // Or this window may be a true surge, however the stream has drifted.
         interval.extend_to(&whole.lower, &whole.upper);
         Ok(interval)
     }
+
+    /// A James-Stein factor for the sampling noise, squared so that large shifts and rare rates pass whole.
+    fn beyond_chance(&self) -> f64 {
+        (1.0 - (self.shift_statistic + 1e-30).powi(-2)).max(0.0)
+    }
+}
+
+fn lifted(shares: &Array1<f64>, reference: &ClassHistograms) -> Result<Array1<f64>, Unsolved> {
+    let mut lifted = reference.least_shares();
+    lifted.zip_mut_with(shares, |least, &share| *least = least.max(share));
+    normalised(lifted)
 }

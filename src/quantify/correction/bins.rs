@@ -1,9 +1,8 @@
 //! The bins over which a window's scores are compared with the reference's.
 
-use itertools::izip;
 use ndarray::{Array1, Array2};
 
-use crate::numeric::kernels::{lines, slice, tops};
+use crate::numeric::kernels::tops;
 use crate::quantify::reference::labelled::LabelledRows;
 use crate::summary::rank;
 
@@ -67,16 +66,5 @@ impl Bins {
             histogram[bin] += weight;
         }
         histogram.into()
-    }
-
-    /// Line `c` is the histogram of the rows, each weighted by its factor times its score for class `c`.
-    pub fn histograms(&self, bins: &[usize], rows: &Array2<f64>, factors: &Array1<f64>) -> Array2<f64> {
-        let mut histograms = vec![0.0; rows.nrows() * self.count()];
-        for (histogram, line) in histograms.chunks_exact_mut(self.count()).zip(lines(rows)) {
-            for (&bin, score, factor) in izip!(bins, line, slice(factors)) {
-                histogram[bin] += score * factor;
-            }
-        }
-        Array2::from_shape_vec((rows.nrows(), self.count()), histograms).expect("a histogram for each class")
     }
 }

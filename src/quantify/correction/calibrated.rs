@@ -1,8 +1,11 @@
 //! The calibrated rows of the reference and of a window, which a correction compares.
 
+use std::sync::Arc;
+
 use ndarray::{Array1, Array2};
 
 use super::bins::Bins;
+use super::histograms::ClassHistograms;
 use crate::numeric::kernels::{gram, weigh};
 use crate::quantify::reference::labelled::LabelledRows;
 use crate::quantify::reference::weights::{EXACT, kish};
@@ -15,8 +18,13 @@ const MODEL_ROWS: f64 = 200.0;
 pub struct CalibratedWindow<'a> {
     pub rows: Array2<f64>,
     pub weights: &'a Array1<f64>,
-    /// The fit test's bin of each row.
-    pub bins: Vec<usize>,
+}
+
+impl CalibratedWindow<'_> {
+    /// The mean posterior.
+    pub fn mean(&self) -> Array1<f64> {
+        weigh(&self.rows, self.weights) / self.weights.sum()
+    }
 }
 
 /// The reference's rows after calibration, with the sums that every window's correction needs.
@@ -26,10 +34,8 @@ pub struct CalibratedReference {
     pub(super) rows: LabelledRows,
     /// Each row's share of its class.
     pub(super) within: Array1<f64>,
-    pub(super) row_bins: Vec<usize>,
     pub bins: Bins,
-    /// Line `c` is the histogram of class `c`'s labelled rows.
-    pub histograms: Array2<f64>,
+    pub classes: Arc<ClassHistograms>,
     /// The mean posterior. Dividing by it, not by the label shares, gives likelihood ratios even where
     /// the calibration's biases were shrunk.
     pub prior: Array1<f64>,
@@ -44,10 +50,11 @@ pub struct CalibratedReference {
 }
 
 impl CalibratedReference {
-    /// `counts` are the effective rows of each class. Where the scores are not `trusted` as posteriors,
+    /// `shares` and `counts` are each class's part of the rows, and its effective rows. Where the scores are not `trusted` as posteriors,
     /// only labelled rows describe a class.
     pub fn new(
         raw: LabelledRows,
+        shares: Array1<f64>,
         counts: Array1<f64>,
         calibrate: impl Fn(&Array2<f64>) -> Array2<f64>,
         trusted: bool,
@@ -72,7 +79,10 @@ impl CalibratedReference {
 
         let labelled = if trusted { &counts / (&counts + MODEL_ROWS) } else { Array1::ones(counts.len()) };
         let second = gram(&rows.scores, &rows.weights);
-        Self { rows, within, row_bins, bins, histograms, prior, size, prior_size, counts, labelled, second }
+        let posterior_variance = &second.diag() / size - prior.pow2();
+        let efficiency = (posterior_variance / (&prior * &(1.0 - &prior) + 1e-30)).clamp(1e-3, 1.0);
+        let classes = Arc::new(ClassHistograms { shares, counts: counts.clone(), histograms, efficiency });
+        Self { rows, within, bins, classes, prior, size, prior_size, counts, labelled, second }
     }
 
     /// With no reference, the window's own posteriors must describe the classes.
@@ -81,9 +91,13 @@ impl CalibratedReference {
         Self {
             rows: LabelledRows { scores: Array2::zeros((classes, 0)), labels: Vec::new(), weights: Array1::zeros(0) },
             within: Array1::zeros(0),
-            row_bins: Vec::new(),
             bins: Bins::default(),
-            histograms: Array2::ones((classes, 1)),
+            classes: Arc::new(ClassHistograms {
+                shares: prior.clone(),
+                counts: Array1::from_elem(classes, EXACT),
+                histograms: Array2::ones((classes, 1)),
+                efficiency: Array1::ones(classes),
+            }),
             prior,
             size: 0.0,
             prior_size: EXACT,
@@ -93,10 +107,10 @@ impl CalibratedReference {
         }
     }
 
-    /// The variance of a class's posterior, over that of its label.
-    pub fn efficiency(&self, class: usize) -> f64 {
-        let share = self.prior[class];
-        ((self.second[[class, class]] / self.size - share * share) / (share * (1.0 - share))).clamp(1e-3, 1.0)
+    /// A mean posterior, freed of the bias that the reference's own has: in a segment, or with no calibration.
+    pub fn debiased(&self, mean: &Array1<f64>) -> Array1<f64> {
+        let scaled = mean * &self.classes.shares / &self.prior;
+        &scaled / scaled.sum()
     }
 }
 

@@ -67,13 +67,4 @@ impl<'a> ClassDistributions<'a> {
         let observed = weigh(window, &(self.window.weights * &window_scale)) * pivot / self.window.weights.sum();
         Moments { means, second: second * outer(pivot.view(), pivot.view()), observed }
     }
-
-    /// Line `c` is class `c`'s histogram over the fit test's bins.
-    pub fn histograms(&self) -> Array2<f64> {
-        let CalibratedReference { rows, row_bins, bins, histograms, labelled, .. } = self.reference;
-        let of_reference = bins.histograms(row_bins, &rows.scores, &self.reference_importance);
-        let of_window = bins.histograms(&self.window.bins, &self.window.rows, &self.window_importance);
-        (of_reference + of_window) * self.normaliser.view().insert_axis(Axis(1))
-            + histograms * &labelled.view().insert_axis(Axis(1))
-    }
 }

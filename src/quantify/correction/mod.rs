@@ -1,8 +1,9 @@
-//! The method `auto`: a window's correction under prior shift, and how much of it to apply.
+//! The method `auto`: a window's correction under prior shift, and how much of it to apply. `auto` states the model.
 
-pub mod auto;
+mod auto;
 mod bins;
 pub mod calibrated;
 mod distributions;
 pub mod drift;
+pub mod histograms;
 pub mod prior_shift;

@@ -1,4 +1,4 @@
-//! The correction of one window as if only the class mix had moved, and the tests of whether it has.
+//! The correction of one window as if only the class mix had moved, and the test of whether it has moved at all.
 //!
 //! SLD is precise where the calibration is right, and PACC is unbiased where it is not. Both match the
 //! window's mean to a mix of class means. Here the class means are those of `distributions`.
@@ -8,28 +8,24 @@ use ndarray::{Array1, Array2};
 use super::calibrated::{CalibratedReference, CalibratedWindow};
 use super::distributions::{ClassDistributions, Moments};
 use crate::numeric::Unsolved;
-use crate::numeric::kernels::{gram, mix, weigh};
+use crate::numeric::kernels::gram;
 use crate::numeric::linear::{Cholesky, outer};
-use crate::numeric::simplex::minimise;
 use crate::quantify::methods::gls::{Statistic, noise_weights};
 use crate::quantify::methods::sld::{Likelihood, SldSolution};
 
 /// One window under pure prior shift, before any shrinking.
 #[derive(Clone, Debug)]
 pub struct Correction {
-    pub events: f64,
     /// The mean calibrated posterior: the best answer if the class mix has not moved.
-    pub uncorrected: Array1<f64>,
+    pub plain: Array1<f64>,
+    /// The mean of P(1 − P) over the posteriors: how uncertain an event's label is, given its scores.
+    pub label_variance: Array1<f64>,
     pub sld: SldSolution,
     pub corrected: Array1<f64>,
     /// Of `corrected`.
     pub covariance: Array2<f64>,
     /// The part of that covariance which more events would remove.
     pub variance_from_events: f64,
-    /// Chi-square per degree of freedom, beyond chance, that no class mix explains.
-    pub misfit: f64,
-    /// 1/events + 1/reference rows, which turns a chi-square into a distance.
-    pub resolution: f64,
     /// Chi-square per degree of freedom of "the class mix is still the reference's".
     pub shift_statistic: f64,
 }
@@ -55,50 +51,25 @@ impl CalibratedReference {
             &self.counts,
         )?;
 
-        let uncorrected = weigh(&window.rows, window.weights) / events;
+        let mean = window.mean();
+        let second = gram(&window.rows, window.weights);
         Ok(Correction {
-            events,
+            plain: self.debiased(&mean),
+            label_variance: &mean - &second.diag() / events,
             variance_from_events: 1.0 / (1.0 + events * (sld.shares.pow2() / &self.counts).sum()),
-            misfit: self.misfit(window, &distributions, &corrected)?,
-            shift_statistic: self.shift_statistic(window, &uncorrected)?,
-            uncorrected,
+            shift_statistic: self.shift_statistic(&mean, &second, events)?,
             sld,
             corrected,
             covariance,
-            resolution,
         })
     }
 
-    /// The window's histogram against the best mix of the classes' histograms.
-    fn misfit(
-        &self,
-        window: &CalibratedWindow,
-        distributions: &ClassDistributions,
-        shares: &Array1<f64>,
-    ) -> Result<f64, Unsolved> {
-        if self.bins.count() <= shares.len() {
-            return Ok(0.0);
-        }
-        let events = window.weights.sum();
-        let model = distributions.histograms();
-        let seen = self.bins.histogram(&window.bins, window.weights) / events;
-        let variance = ((mix(&model, shares.view()) + &seen) / 2.0 + 1e-6) / events
-            + mix(&model, (shares.pow2() / &self.counts).view());
-        let precision = variance.recip();
-        let nearest = minimise(&gram(&model, &precision), &weigh(&model, &(&seen * &precision)))?;
-        let residual = &seen - &mix(&model, nearest.view());
-        let freedom = (seen.len() - shares.len()) as f64;
-        Ok(beyond_chance(residual.pow2().dot(&precision), freedom))
-    }
-
-    /// A two-sample test of the mean posterior, in all classes at once or in any one.
-    fn shift_statistic(&self, window: &CalibratedWindow, uncorrected: &Array1<f64>) -> Result<f64, Unsolved> {
-        let events = window.weights.sum();
+    /// A two-sample test of the mean posterior, in all classes at once or in any one. `second` is the window's Σ xxᵀ.
+    fn shift_statistic(&self, uncorrected: &Array1<f64>, second: &Array2<f64>, events: f64) -> Result<f64, Unsolved> {
         let classes = uncorrected.len() as f64;
         let mean = (uncorrected * events + &self.prior * self.size) / (events + self.size);
         let change = uncorrected - &self.prior;
-        let pooled = (&self.second + &gram(&window.rows, window.weights)) / (events + self.size)
-            - outer(mean.view(), mean.view());
+        let pooled = (&self.second + second) / (events + self.size) - outer(mean.view(), mean.view());
         // Posteriors sum to 1. The constant fills that direction, in which there is no change to test.
         let chance =
             (&pooled + &(Array2::<f64>::eye(uncorrected.len()) * 1e-12)) * (1.0 / events + 1.0 / self.prior_size);
@@ -110,8 +81,7 @@ impl CalibratedReference {
     /// Pairs of classes whose mean posteriors differ by little, and by no more than chance.
     pub fn indistinguishable(&self) -> Vec<(usize, usize)> {
         let classes = self.prior.len();
-        let empty =
-            CalibratedWindow { rows: Array2::zeros((classes, 0)), weights: &Array1::zeros(0), bins: Vec::new() };
+        let empty = CalibratedWindow { rows: Array2::zeros((classes, 0)), weights: &Array1::zeros(0) };
         let distributions = ClassDistributions::new(self, &empty, &self.prior);
         let means = distributions.moments(&self.prior.recip(), &Array1::zeros(classes)).means;
         let mut pairs = Vec::new();
@@ -127,9 +97,4 @@ impl CalibratedReference {
         }
         pairs
     }
-}
-
-/// A chi-square per degree of freedom, less what chance gives: its mean of 1, and three of its standard deviations.
-fn beyond_chance(chi_square: f64, freedom: f64) -> f64 {
-    (chi_square / freedom - 1.0 - 3.0 * (2.0 / freedom).sqrt()).max(0.0)
 }

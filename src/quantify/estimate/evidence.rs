@@ -5,12 +5,12 @@ use std::sync::Arc;
 use ndarray::{Array1, Array2, Axis, concatenate};
 
 use crate::model::series::Series;
-use crate::model::settings::Method;
 use crate::numeric::linear::covariance_on_simplex;
 use crate::numeric::{Unsolved, finite};
+use crate::quantify::correction::histograms::ClassHistograms;
 use crate::quantify::methods::sld::Likelihood;
 use crate::quantify::models::Models;
-use crate::quantify::quantifier::{Quantifier, ReferenceStats, check_means};
+use crate::quantify::quantifier::{Quantifier, check_means};
 use crate::summary::{Observation, Total};
 
 /// A pane's own estimates are used from this many events, and its SLD only with this many for each class.
@@ -22,7 +22,7 @@ const LEAST_EVENTS_A_CLASS: f64 = 10.0;
 pub struct BinnedScores {
     /// The reference's hash.
     pub reference: Arc<str>,
-    pub reference_stats: Arc<ReferenceStats>,
+    pub reference_stats: Arc<ClassHistograms>,
     pub events: f64,
     /// Rows in each of the fit test's bins.
     pub histogram: Array1<f64>,
@@ -66,7 +66,7 @@ impl Models {
                 quantifier: model.quantifiers[problem].of(series),
                 observation: &observations[problem],
             });
-            let Ok(of_problem) = Evidence::of(&versions.collect::<Vec<_>>(), series) else { return Vec::new() };
+            let Ok(of_problem) = Evidence::of(&versions.collect::<Vec<_>>()) else { return Vec::new() };
             evidence.push(of_problem);
         }
         evidence
@@ -75,29 +75,22 @@ impl Models {
 
 impl Evidence {
     /// Needs a version. Every number in the result is finite.
-    fn of(versions: &[VersionEvents], series: &Series) -> Result<Self, Unsolved> {
+    fn of(versions: &[VersionEvents]) -> Result<Self, Unsolved> {
         let mut events: f64 = versions.iter().map(|version| version.observation.events).sum();
         let mut ratios = Vec::new();
         let mut by_reference = Vec::new();
-        let mut biases = Vec::new();
         for &VersionEvents { reference, quantifier, observation } in versions {
             check_means(observation)?;
-            let window = quantifier.window(&observation.scores, &observation.weights);
-            let rows = if observation.sampled { observation.weights.len() as f64 } else { observation.events };
+            let window = quantifier.window(observation);
             by_reference.push(BinnedScores {
                 reference: reference.clone(),
-                reference_stats: quantifier.reference_stats.clone(),
-                histogram: quantifier.histogram(&window) * (rows / observation.events),
+                reference_stats: Arc::new(quantifier.histograms().clone()),
+                histogram: quantifier.histogram(observation, &window),
                 events: observation.events,
             });
             ratios.push(window.rows * quantifier.prior().recip().insert_axis(Axis(1)));
-            if quantifier.has_drift(series) && observation.events >= LEAST_EVENTS {
-                let estimates = quantifier.estimate(observation, series)?;
-                let bias = estimates.interval.shares - &estimates.methods[&Method::Sld];
-                biases.push(bias * (observation.events / events));
-            }
         }
-        let bias = biases.into_iter().reduce(|a, b| a + b);
+        let bias = None;
         let ratios = joined(ratios);
         let weights: Array1<f64> = versions.iter().flat_map(|version| &version.observation.weights).copied().collect();
 

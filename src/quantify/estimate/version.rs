@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use itertools::Itertools;
 use ndarray::{Array1, Array2, array};
 
 use super::context::EstimateContext;
@@ -10,10 +11,11 @@ use crate::model::series::Series;
 use crate::model::settings::Method;
 use crate::numeric::{Unsolved, finite};
 use crate::quantify::audit::sample::{AuditSample, is_sound};
+use crate::quantify::correction::drift::Drift;
 use crate::quantify::methods::interval::IntervalEstimate;
 use crate::quantify::methods::quality::ExpectedConfusion;
 use crate::quantify::models::{Model, Models};
-use crate::quantify::quantifier::{MethodEstimates, Quantifier, check_means};
+use crate::quantify::quantifier::{KnownDrift, MethodEstimates, Quantifier, check_means};
 use crate::summary::{AuditRow, Observation, Total};
 
 /// One model version's part of an estimate. Every vector has one entry for each class or label.
@@ -42,7 +44,7 @@ impl VersionEstimate {
     fn solved(models: &Models, model: &Model, total: &Total, context: &EstimateContext) -> Result<Self, Unsolved> {
         let series = context.series;
         let observations = total.observe();
-        let mut problems = Problems::estimate(models, model, &observations, series)?;
+        let mut problems = Problems::estimate(models, model, &observations, series, Drift::default())?;
         let mut flags: BTreeSet<Flag> = problems.estimates.iter().flat_map(|each| &each.flags).copied().collect();
 
         if let Some(regression) = &model.regression {
@@ -134,6 +136,12 @@ fn grade_variance_ratio(grades: &Array1<f64>, covariance: &Array2<f64>) -> f64 {
     grades.dot(&covariance.dot(grades)).max(0.0) / (covariance.diag().sum() + 1e-30)
 }
 
+/// A label's prior shift spoils the fit of the labels that go with it, but not its own. Drift spoils them all.
+fn least_drift(quantifiers: &[&Quantifier], observations: &[Observation]) -> Result<Drift, Unsolved> {
+    let drifts = quantifiers.iter().zip(observations).map(|(quantifier, observation)| quantifier.drift(observation));
+    drifts.process_results(|drifts| drifts.reduce(Drift::min).unwrap_or_default())
+}
+
 /// A window's single-label problems, side by side: one, or in a multi-label task one for each label.
 struct Problems<'a> {
     models: &'a Models,
@@ -148,11 +156,16 @@ impl<'a> Problems<'a> {
         model: &'a Model,
         observations: &'a [Observation],
         series: &Series,
+        past: Drift,
     ) -> Result<Self, Unsolved> {
         let quantifiers: Vec<_> = model.quantifiers.iter().map(|quantifier| quantifier.of(series)).collect();
+        let drift = match models.multilabel {
+            true => KnownDrift::Exactly(past.max(least_drift(&quantifiers, observations)?)),
+            false => KnownDrift::AtLeast(past),
+        };
         let mut estimates = Vec::new();
         for (quantifier, observation) in quantifiers.iter().zip(observations) {
-            estimates.push(quantifier.estimate(observation, series)?);
+            estimates.push(quantifier.estimate(observation, drift)?);
         }
         Ok(Self { models, quantifiers, observations, estimates })
     }

@@ -25,6 +25,12 @@ impl IntervalEstimate {
         self.upper.zip_mut_with(upper, |mine, &theirs| *mine = mine.max(theirs));
     }
 
+    /// Takes other shares for the estimate, and extends the bounds to hold them.
+    pub fn move_to(&mut self, shares: Array1<f64>) {
+        self.extend_to(&shares, &shares);
+        self.shares = shares;
+    }
+
     /// Adds variance that the model did not know of.
     pub fn widen(&mut self, excess: &Array1<f64>, deviate: f64) {
         let wider = Self::normal(self.shares.clone(), &self.variance + excess, deviate);

@@ -6,10 +6,10 @@ use ndarray::Array1;
 
 use super::{MethodEstimates, Quantifier, check_means};
 use crate::model::record::Flag;
-use crate::model::series::Series;
 use crate::model::settings::Method;
 use crate::numeric::{Unsolved, finite};
 use crate::quantify::calibration::Calibration;
+use crate::quantify::correction::drift::{Drift, Misfit};
 use crate::quantify::correction::prior_shift::Correction;
 use crate::quantify::methods::interval::IntervalEstimate;
 use crate::quantify::methods::quality::ExpectedConfusion;
@@ -19,24 +19,41 @@ use crate::quantify::verdicts::absence::may_be_absent;
 use crate::quantify::verdicts::outcomes::{OutcomeCounts, VerdictPosteriors};
 use crate::summary::Observation;
 
-/// A misfit beyond this is a `poor_fit`.
-const POOR_FIT: f64 = 0.5;
 /// A share with more variance than this is `ill_conditioned`. One that is uniform from 0 to 1 has 1/12.
 const VAGUE: f64 = 0.1;
 
+/// What a window's estimate takes the stream's drift to be.
+#[derive(Clone, Copy, Debug)]
+pub enum KnownDrift {
+    /// This, or more if the window shows more.
+    AtLeast(Drift),
+    Exactly(Drift),
+}
+
 impl Quantifier {
-    /// Every method's estimate for events of one series.
-    pub fn estimate(&self, observation: &Observation, series: &Series) -> Result<MethodEstimates, Unsolved> {
+    /// Every method's estimate.
+    pub fn estimate(&self, observation: &Observation, drift: KnownDrift) -> Result<MethodEstimates, Unsolved> {
         check_means(observation)?;
         match &self.calibration {
-            Calibration::Verdicts(posteriors) => self.estimate_verdicts(posteriors, observation, series),
-            _ => self.estimate_scores(observation, series),
+            Calibration::Verdicts(posteriors) => self.estimate_verdicts(posteriors, observation, drift),
+            _ => self.estimate_scores(observation, drift),
         }
     }
 
-    fn estimate_scores(&self, observation: &Observation, series: &Series) -> Result<MethodEstimates, Unsolved> {
-        let window = self.window(&observation.scores, &observation.weights);
+    /// The drift that a window shows by itself.
+    pub fn drift(&self, observation: &Observation) -> Result<Drift, Unsolved> {
+        let window = self.window(observation);
+        Ok(self.histograms().misfit(&self.histogram(observation, &window), &window.mean())?.drift())
+    }
+
+    fn estimate_scores(&self, observation: &Observation, drift: KnownDrift) -> Result<MethodEstimates, Unsolved> {
+        let window = self.window(observation);
         let correction = self.calibrated.correct(&window)?;
+        let misfit = self.histograms().misfit(&self.histogram(observation, &window), &correction.sld.shares)?;
+        let drift = match drift {
+            KnownDrift::AtLeast(past) => past.max(misfit.drift()),
+            KnownDrift::Exactly(drift) => drift,
+        };
         let likelihood = match &self.textbook_prior {
             Some(prior) => Likelihood { rows: &observation.scores, weights: &observation.weights, prior },
             None => Likelihood { rows: &window.rows, weights: &observation.weights, prior: self.prior() },
@@ -46,13 +63,13 @@ impl Quantifier {
             None => correction.sld.clone(),
         };
 
-        let mut interval = self.auto(&correction, &sld.shares, series)?;
+        let mut interval = self.auto(&correction, &sld.shares, drift)?;
         let mut methods = self.counting_methods(observation)?;
         methods.insert(Method::Sld, sld.shares);
         self.smooth(observation, &correction, likelihood, &mut interval, &mut methods)?;
         finite(&interval.variance)?;
 
-        let flags = self.flags(observation, &correction, &interval, sld.converged);
+        let flags = self.flags(observation, &misfit, &interval, sld.converged);
         let weights = self.weights(&interval.shares);
         let confusion = ExpectedConfusion::of(observation, &window.rows, &weights);
         Ok(MethodEstimates {
@@ -67,11 +84,11 @@ impl Quantifier {
         })
     }
 
-    /// The shrunk correction with a reference, the whole one with stated rates, and SLD with only a prior.
-    fn auto(&self, correction: &Correction, sld: &Array1<f64>, series: &Series) -> Result<IntervalEstimate, Unsolved> {
+    /// The trusted part of the correction with a reference, the whole with stated rates, and SLD with only a prior.
+    fn auto(&self, correction: &Correction, sld: &Array1<f64>, drift: Drift) -> Result<IntervalEstimate, Unsolved> {
         let mut interval = match (&self.pacc, &self.acc) {
-            (Some(_), _) => IntervalEstimate::shrunk(correction, self.drifts.of(series), self.deviate)?,
-            (None, Some(_)) => IntervalEstimate::corrected(correction, self.deviate),
+            (Some(_), _) => correction.trusted(self.histograms(), drift, self.deviate)?,
+            (None, Some(_)) => correction.whole(self.histograms(), self.deviate)?,
             (None, None) => {
                 IntervalEstimate::normal(sld.clone(), correction.covariance.diag().to_owned(), self.deviate)
             }
@@ -98,7 +115,7 @@ impl Quantifier {
     fn flags(
         &self,
         observation: &Observation,
-        correction: &Correction,
+        misfit: &Misfit,
         interval: &IntervalEstimate,
         converged: bool,
     ) -> BTreeSet<Flag> {
@@ -108,7 +125,7 @@ impl Quantifier {
             (Flag::Sampled, observation.sampled),
             (Flag::NotConverged, !converged),
             (Flag::IllConditioned, is_vague || !self.indistinguishable.is_empty()),
-            (Flag::PoorFit, correction.misfit > POOR_FIT),
+            (Flag::PoorFit, misfit.is_poor()),
         ];
         let mut flags = self.flags.clone();
         flags.extend(doubts.into_iter().filter_map(|(flag, raised)| raised.then_some(flag)));
@@ -121,12 +138,12 @@ impl Quantifier {
         &self,
         posteriors: &VerdictPosteriors,
         observation: &Observation,
-        series: &Series,
+        drift: KnownDrift,
     ) -> Result<MethodEstimates, Unsolved> {
         let all = OutcomeCounts::of(observation);
         let informative = posteriors.informative(&all);
         let read = if informative.events() > 0.0 { informative.observation() } else { all.observation() };
-        let mut estimates = self.estimate_scores(&read, series)?;
+        let mut estimates = self.estimate_scores(&read, drift)?;
         self.allow_absence(&read, &mut estimates.interval);
         estimates.interval.allow_unknown(1.0 - informative.events() / all.events(), self.deviate);
 

@@ -1,12 +1,11 @@
 //! Fitting a quantifier: on a reference and its segments, on stated error rates, or on a prior alone.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
 
 use ndarray::Array1;
 use rayon::prelude::*;
 
-use super::{OrdinalPenalty, Quantifier, ReferenceStats};
+use super::{OrdinalPenalty, Quantifier};
 use crate::model::record::Flag;
 use crate::model::reference::Reference;
 use crate::model::series::Series;
@@ -14,8 +13,6 @@ use crate::model::settings::{Calibrate, Estimation, Method, Task};
 use crate::numeric::{Unsolved, deviate, finite};
 use crate::quantify::calibration::Calibration;
 use crate::quantify::correction::calibrated::CalibratedReference;
-use crate::quantify::correction::drift::Drifts;
-use crate::quantify::correction::prior_shift::Correction;
 use crate::quantify::methods::acc::ClassMeans;
 use crate::quantify::methods::ordinal::{OrdinalSmoother, penalty};
 use crate::quantify::reference::labelled::LabelledRows;
@@ -23,6 +20,7 @@ use crate::quantify::reference::strata::Strata;
 use crate::quantify::reference::weights::{EXACT, FEW, kish};
 use crate::quantify::verdicts::outcomes::{VerdictPosteriors, are_verdicts};
 use crate::quantify::verdicts::stated::StatedConfusion;
+use crate::summary::Observation;
 
 /// A segment with this many reference rows of every class loses little by standing alone.
 const AMPLE: f64 = 200.0;
@@ -57,15 +55,16 @@ impl Quantifier {
         let trusted = can_calibrate && !of_verdicts;
         let ordinal_penalty = ordinal_penalty(estimation, &rows, &shares);
         let counts = rows.counts();
-        let calibrated = CalibratedReference::new(rows, counts, |scores| calibration.apply(scores), trusted);
+        let calibrated =
+            CalibratedReference::new(rows, shares.clone(), counts, |scores| calibration.apply(scores), trusted);
 
         let mut quantifier = Self {
             acc: Some(ClassMeans::new(mean_decisions)),
             pacc: Some(ClassMeans::new(mean_scores)),
-            textbook_prior: is_textbook.then(|| training_prior.unwrap_or_else(|| shares.clone())),
+            textbook_prior: is_textbook.then(|| training_prior.unwrap_or(shares)),
             indistinguishable: calibrated.indistinguishable(),
             ordinal_penalty,
-            ..Self::bare(calibration, calibrated, shares, estimation)
+            ..Self::bare(calibration, calibrated, estimation)
         };
         if is_textbook && estimation.method == Method::Sld {
             quantifier.flags.insert(Flag::Uncalibrated);
@@ -73,10 +72,6 @@ impl Quantifier {
 
         let strata = Strata::of(reference, columns);
         quantifier.segments = quantifier.fit_segments(reference, &strata, trusted)?;
-        quantifier.drifts = Drifts::learn(&strata, |series, rows| quantifier.of(series).correct(rows))?;
-        for segment in quantifier.segments.values_mut() {
-            segment.drifts = quantifier.drifts.clone();
-        }
         Ok(quantifier)
     }
 
@@ -86,46 +81,39 @@ impl Quantifier {
         let classes = rows.classes();
         let acc = ClassMeans::new(rows.class_sums(&rows.within()));
         let calibration = Calibration::Verdicts(VerdictPosteriors::fit(&rows));
-        let calibrated =
-            CalibratedReference::new(rows, stated.counts.clone(), |scores| calibration.apply(scores), false);
         let counted = stated.counts.iter().all(|&count| count < EXACT);
         let shares = if counted {
             &stated.counts / stated.counts.sum()
         } else {
             Array1::from_elem(classes, 1.0 / classes as f64)
         };
+        let calibrated =
+            CalibratedReference::new(rows, shares, stated.counts.clone(), |scores| calibration.apply(scores), false);
         Self {
             acc: Some(acc),
             indistinguishable: calibrated.indistinguishable(),
-            ..Self::bare(calibration, calibrated, shares, estimation)
+            ..Self::bare(calibration, calibrated, estimation)
         }
     }
 
     /// With no labelled scores at all: the scores are taken for calibrated under this prior.
     pub fn from_prior(prior: Array1<f64>, estimation: &Estimation) -> Self {
         let calibrated = CalibratedReference::without_rows(prior.clone());
-        let mut quantifier = Self::bare(Calibration::None, calibrated, prior.clone(), estimation);
+        let mut quantifier = Self::bare(Calibration::None, calibrated, estimation);
         quantifier.textbook_prior = Some(prior);
         quantifier.flags.insert(Flag::Uncalibrated);
         quantifier
     }
 
     /// With only what every quantifier has.
-    fn bare(
-        calibration: Calibration,
-        calibrated: CalibratedReference,
-        shares: Array1<f64>,
-        estimation: &Estimation,
-    ) -> Self {
+    fn bare(calibration: Calibration, calibrated: CalibratedReference, estimation: &Estimation) -> Self {
         let few = calibrated.counts.iter().any(|&count| count < FEW);
         Self {
-            reference_stats: reference_stats(&calibrated, shares),
             calibration,
             calibrated,
             acc: None,
             pacc: None,
             textbook_prior: None,
-            drifts: Drifts::default(),
             segments: BTreeMap::new(),
             indistinguishable: Vec::new(),
             ordinal_penalty: OrdinalPenalty::None,
@@ -156,24 +144,21 @@ impl Quantifier {
             return Ok(None);
         }
         let shares = rows.shares();
-        let by_whole = self.correct(&rows.clone().into_window())?;
-        if errs_by_chance(&by_whole, &shares) && counts.iter().any(|&count| count < AMPLE) {
+        if counts.iter().any(|&count| count < AMPLE) && self.errs_by_chance(&rows)? {
             return Ok(None);
         }
         let calibration = match &self.calibration {
             Calibration::Verdicts(_) => Calibration::Verdicts(VerdictPosteriors::fit(&rows)),
             shared => shared.clone(),
         };
-        let calibrated = CalibratedReference::new(rows, counts, |scores| calibration.apply(scores), trusted);
+        let calibrated = CalibratedReference::new(rows, shares, counts, |scores| calibration.apply(scores), trusted);
         Ok(Some(Self {
-            reference_stats: reference_stats(&calibrated, shares),
             indistinguishable: calibrated.indistinguishable(),
             calibrated,
             calibration,
             acc: self.acc.clone(),
             pacc: self.pacc.clone(),
             textbook_prior: self.textbook_prior.clone(),
-            drifts: Drifts::default(),
             segments: BTreeMap::new(),
             ordinal_penalty: self.ordinal_penalty.clone(),
             flags: self.flags.clone(),
@@ -181,18 +166,21 @@ impl Quantifier {
         }))
     }
 
-    fn correct(&self, rows: &LabelledRows) -> Result<Correction, Unsolved> {
-        self.calibrated.correct(&self.window(&rows.scores, &rows.weights))
-    }
-}
+    /// Whether the rows fit, and every class's error is within chance: two standard errors for two classes, and more
+    /// for K, since the largest of K squared normal errors grows as 2 ln K.
+    fn errs_by_chance(&self, rows: &LabelledRows) -> Result<bool, Unsolved> {
+        let truth = rows.shares();
+        let LabelledRows { scores, weights, .. } = rows.clone().into_window();
+        let observation = Observation::of_rows(scores, weights);
+        let window = self.window(&observation);
+        let correction = self.calibrated.correct(&window)?;
+        let misfit = self.histograms().misfit(&self.histogram(&observation, &window), &truth)?;
 
-/// Whether the rows fit, and every class's error is within chance: two standard errors for two classes, and more
-/// for K, since the largest of K squared normal errors grows as 2 ln K.
-fn errs_by_chance(correction: &Correction, truth: &Array1<f64>) -> bool {
-    let variance = &correction.covariance.diag() * correction.variance_from_events + 1e-18;
-    let squared_errors = (&correction.corrected - truth).pow2() / variance;
-    let limit = 4.0 + 2.0 * (truth.len() as f64 / 2.0).ln();
-    correction.misfit == 0.0 && squared_errors.iter().all(|&error| error < limit)
+        let variance = &correction.covariance.diag() * correction.variance_from_events + 1e-18;
+        let squared_errors = (&correction.corrected - &truth).pow2() / variance;
+        let limit = 4.0 + 2.0 * (truth.len() as f64 / 2.0).ln();
+        Ok(!misfit.is_poor() && squared_errors.iter().all(|&error| error < limit))
+    }
 }
 
 fn ordinal_penalty(estimation: &Estimation, rows: &LabelledRows, shares: &Array1<f64>) -> OrdinalPenalty {
@@ -203,8 +191,4 @@ fn ordinal_penalty(estimation: &Estimation, rows: &LabelledRows, shares: &Array1
         Some(tau) => OrdinalPenalty::Fixed(penalty(rows.classes(), tau)),
         None => OrdinalPenalty::Chosen(OrdinalSmoother::new(shares), rows.clone().into()),
     }
-}
-
-fn reference_stats(calibrated: &CalibratedReference, shares: Array1<f64>) -> Arc<ReferenceStats> {
-    Arc::new(ReferenceStats { shares, counts: calibrated.counts.clone(), histograms: calibrated.histograms.clone() })
 }

@@ -11,13 +11,14 @@ use std::sync::Arc;
 
 use ndarray::{Array1, Array2};
 
+pub use self::apply::KnownDrift;
 use crate::model::record::Flag;
 use crate::model::series::Series;
 use crate::model::settings::Method;
 use crate::numeric::Unsolved;
 use crate::quantify::calibration::Calibration;
 use crate::quantify::correction::calibrated::{CalibratedReference, CalibratedWindow};
-use crate::quantify::correction::drift::Drifts;
+use crate::quantify::correction::histograms::ClassHistograms;
 use crate::quantify::methods::acc::ClassMeans;
 use crate::quantify::methods::adjust::adjusted;
 use crate::quantify::methods::interval::IntervalEstimate;
@@ -30,16 +31,6 @@ use crate::summary::Observation;
 pub(super) fn check_means(observation: &Observation) -> Result<(), Unsolved> {
     let in_range = observation.means.iter().all(|mean| (-1e-9..=1.0 + 1e-9).contains(mean));
     if in_range && (observation.means.sum() - 1.0).abs() < 1e-3 { Ok(()) } else { Err(Unsolved::NoShares) }
-}
-
-/// What the trackers need to know of a reference.
-#[derive(Clone, Debug)]
-pub struct ReferenceStats {
-    pub shares: Array1<f64>,
-    /// Effective rows of each class.
-    pub counts: Array1<f64>,
-    /// Line `c` is class `c`'s histogram over the fit test's bins.
-    pub histograms: Array2<f64>,
 }
 
 /// What the methods say of one observation.
@@ -81,7 +72,6 @@ pub struct Quantifier {
     pacc: Option<ClassMeans>,
     /// The prior by which textbook SLD divides the raw scores, where that is asked for.
     textbook_prior: Option<Array1<f64>>,
-    drifts: Drifts,
     /// For the segments that are read through their own reference rows.
     segments: BTreeMap<Series, Quantifier>,
     indistinguishable: Vec<(usize, usize)>,
@@ -89,7 +79,6 @@ pub struct Quantifier {
     /// Those that every window gets.
     flags: BTreeSet<Flag>,
     deviate: f64,
-    pub(super) reference_stats: Arc<ReferenceStats>,
 }
 
 impl Quantifier {
@@ -125,12 +114,16 @@ impl Quantifier {
 
     /// The reference's class shares.
     pub fn shares(&self) -> &Array1<f64> {
-        &self.reference_stats.shares
+        &self.histograms().shares
+    }
+
+    pub fn histograms(&self) -> &ClassHistograms {
+        &self.calibrated.classes
     }
 
     /// How much an event says of a class at the reference's shares, beside a true label.
     pub fn efficiency(&self, class: usize) -> f64 {
-        self.calibrated.efficiency(class)
+        self.histograms().efficiency[class]
     }
 
     /// Pairs of classes that the classifier cannot tell apart.
@@ -141,10 +134,6 @@ impl Quantifier {
     /// Whether the scores are changed before SLD reads them.
     pub fn is_calibrated(&self) -> bool {
         matches!(self.calibration, Calibration::Scaled(_))
-    }
-
-    pub(super) fn has_drift(&self, series: &Series) -> bool {
-        self.drifts.of(series).is_some_and(|drift| drift.proven)
     }
 
     /// The prior under which the calibrated posteriors hold.
@@ -167,13 +156,14 @@ impl Quantifier {
         adjusted(&self.calibrate(scores), &self.weights(shares))
     }
 
-    pub(super) fn window<'a>(&self, scores: &Array2<f64>, weights: &'a Array1<f64>) -> CalibratedWindow<'a> {
-        let rows = self.calibrate(scores);
-        CalibratedWindow { bins: self.calibrated.bins.of(scores, &rows), rows, weights }
+    pub(super) fn window<'a>(&self, observation: &'a Observation) -> CalibratedWindow<'a> {
+        CalibratedWindow { rows: self.calibrate(&observation.scores), weights: &observation.weights }
     }
 
-    /// The events of a window in each of the fit test's bins.
-    pub(super) fn histogram(&self, window: &CalibratedWindow) -> Array1<f64> {
-        self.calibrated.bins.histogram(&window.bins, window.weights)
+    /// The rows of a window in each of the fit test's bins. A sample says no more than its rows do.
+    pub(super) fn histogram(&self, observation: &Observation, window: &CalibratedWindow) -> Array1<f64> {
+        let bins = &self.calibrated.bins;
+        let events = bins.histogram(&bins.of(&observation.scores, &window.rows), window.weights);
+        events * (observation.rows() / observation.events)
     }
 }

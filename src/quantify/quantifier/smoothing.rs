@@ -57,8 +57,7 @@ impl Quantifier {
                 smoother.smooth(&interval.shares, &covariance)?
             }
         };
-        interval.extend_to(&auto, &auto);
-        interval.shares = auto;
+        interval.move_to(auto);
         Ok(())
     }
 }

@@ -6,15 +6,14 @@ use crate::model::reference::Reference;
 use crate::model::series::{MISSING, Series};
 
 /// A reference's rows, in time order if it has times: all of them, and those of each segment.
-pub struct Strata<'a> {
-    pub reference: &'a Reference,
+pub struct Strata {
     pub timed: bool,
     pub all: Vec<usize>,
     pub segments: Vec<(Series, Vec<usize>)>,
 }
 
-impl<'a> Strata<'a> {
-    pub fn of(reference: &'a Reference, columns: &[String]) -> Self {
+impl Strata {
+    pub fn of(reference: &Reference, columns: &[String]) -> Self {
         let mut all: Vec<usize> = (0..reference.rows()).collect();
         let timed = all.iter().all(|&row| reference.time(row).is_some())
             && all.iter().any(|&row| reference.time(row) != reference.time(0));
@@ -31,7 +30,7 @@ impl<'a> Strata<'a> {
                 segments.extend(values.into_iter().map(|(value, rows)| (series(value), rows)));
             }
         }
-        Self { reference, timed, all, segments }
+        Self { timed, all, segments }
     }
 
     /// All the rows in time order, if they have times.

@@ -1,0 +1,101 @@
+//! The reference's classes as histograms of their scores, and what a stream's histogram shows against them.
+//!
+//! Prior shift can only re-mix these histograms. So a stream's distance from the reference has two parts: the
+//! *movement* that a re-mix explains, and the *misfit* that none does. Distances are chi-square per event, with the
+//! mean of the two histograms as the variance (Le Cam, 1986), which keeps them under 4.
+
+use ndarray::{Array1, Array2};
+
+use super::drift::{Misfit, UNSEEN};
+use crate::numeric::Unsolved;
+use crate::numeric::kernels::{gram, mix, weigh};
+use crate::numeric::simplex::minimise;
+
+/// By chance, this distance is up to a tenth more than a chi-square where some bins expect only a few events.
+const SPARSE_BINS: f64 = 1.1;
+/// For each unit of misfit, drift moves this far along the mixes, where it cannot be told from prior shift. Fitted
+/// on the tuning streams of docs/accuracy.md, on which 10 to 40 do alike.
+const HIDDEN_DRIFT: f64 = 15.0;
+/// No share is read as under this part of the reference's standard error for it. A reference can only bound a rate
+/// that is so low, and the part is small enough to cost little where the class is truly absent.
+const LEAST_SHARE: f64 = 0.1;
+
+/// All that the fit test and the trackers need of a reference.
+#[derive(Clone, Debug)]
+pub struct ClassHistograms {
+    pub shares: Array1<f64>,
+    /// Effective rows of each class.
+    pub counts: Array1<f64>,
+    /// Line `c` is the histogram of class `c`'s labelled rows.
+    pub histograms: Array2<f64>,
+    /// The variance of each class's posterior, over that of its label: 1 for a perfect classifier.
+    pub efficiency: Array1<f64>,
+}
+
+impl ClassHistograms {
+    /// The misfit of a histogram of events. `shares` are theirs, as nearly as is known.
+    pub fn misfit(&self, counts: &Array1<f64>, shares: &Array1<f64>) -> Result<Misfit, Unsolved> {
+        let bins = counts.len() as f64;
+        let freedom = bins - shares.len() as f64;
+        if freedom < 1.0 {
+            return Ok(Misfit::default());
+        }
+        let events = counts.sum();
+        let seen = counts / events;
+        // The variances of the reference's bins, in the mix.
+        let of_reference = mix(&self.histograms, (shares.pow2() / &self.counts).view()) * (1.0 + UNSEEN);
+
+        let expected = middle(&seen, &mix(&self.histograms, shares.view()));
+        let precision = (expected / events + &of_reference).recip();
+        let nearest = minimise(&gram(&self.histograms, &precision), &weigh(&self.histograms, &(&seen * &precision)))?;
+        let fitted = mix(&self.histograms, nearest.view());
+
+        // A chi-square's mean is its degrees of freedom, and its variance twice that. The fit takes some from each bin.
+        let of_reference = of_reference / middle(&seen, &fitted);
+        let unfitted = freedom / bins;
+        let chance = SPARSE_BINS * freedom / events + unfitted * of_reference.sum();
+        Ok(Misfit {
+            excess: distance(&seen, &fitted) - chance,
+            chance,
+            error_of_events: (2.0 * freedom).sqrt() / events,
+            error_of_reference: (2.0 * unfitted * of_reference.pow2().sum()).sqrt(),
+        })
+    }
+
+    /// The part of a correction to these shares that is real, on a stream with this much drift.
+    ///
+    /// It is ½ where the drift alone would cause such a movement, and nears 0 and 1 quickly on either side. An
+    /// accurate classifier's scores have far to drift before one class looks like another, so less of that is hidden.
+    pub fn trust(&self, drift: f64, corrected: &Array1<f64>) -> f64 {
+        if drift <= 0.0 {
+            return 1.0;
+        }
+        let usual = mix(&self.histograms, self.shares.view());
+        let movement = distance(&mix(&self.histograms, corrected.view()), &usual);
+
+        let label_variance = &self.shares * &(1.0 - &self.shares);
+        let efficiency = label_variance.dot(&self.efficiency) / (label_variance.sum() + 1e-30);
+        let overlap = ((1.0 - efficiency) / efficiency).clamp(1e-3, 1.0);
+        let hidden = HIDDEN_DRIFT * overlap * drift;
+        movement.powi(2) / (movement.powi(2) + hidden.powi(2) + 1e-30)
+    }
+
+    /// The variance that the reference leaves in each share, over p(1 − p).
+    pub fn noise(&self) -> Array1<f64> {
+        (self.efficiency.recip() - 1.0) / self.counts.sum()
+    }
+
+    /// The least that each share is read as.
+    pub fn least_shares(&self) -> Array1<f64> {
+        let error = (&self.shares * &(1.0 - &self.shares) * self.noise()).sqrt();
+        ndarray::Zip::from(&error).and(&self.shares).map_collect(|error, &share| LEAST_SHARE * error.min(share))
+    }
+}
+
+fn middle(one: &Array1<f64>, other: &Array1<f64>) -> Array1<f64> {
+    (one + other) / 2.0 + 1e-9
+}
+
+fn distance(one: &Array1<f64>, other: &Array1<f64>) -> f64 {
+    ((one - other).pow2() / middle(one, other)).sum()
+}
