@@ -8,7 +8,7 @@ use crate::model::record::Estimate;
 use crate::model::reference::Reference;
 use crate::model::scores::Expected;
 use crate::model::settings::Monitor;
-use crate::quantify::estimate::EstimateContext;
+use crate::quantify::estimate::{EstimateContext, WindowPart};
 use crate::quantify::models::Models;
 use crate::summary::{Shape, Summary, Total, origin};
 
@@ -53,7 +53,7 @@ impl Fitted {
         if summary.events() == 0 {
             return Err(mistake!("there are no rows to quantify"));
         }
-        Ok(self.models.estimate(&[("", &Total::of(shape, &summary))], &EstimateContext::WHOLE_STREAM))
+        Ok(self.models.estimate(&[WindowPart::alone("", &Total::of(shape, &summary))], &EstimateContext::WHOLE_STREAM))
     }
 }
 

@@ -22,7 +22,7 @@ use crate::model::reference::Reference;
 use crate::model::rejection::Reason;
 use crate::model::settings::{Input, Monitor};
 use crate::model::time::{DAY, HOUR, MINUTE, Millis, timestamp};
-use crate::quantify::estimate::EstimateContext;
+use crate::quantify::estimate::{EstimateContext, WindowPart};
 use crate::quantify::evaluate::{Experiment, Protocol};
 use crate::quantify::reference::sampling::summarise;
 use crate::reading::{DecodeStats, Records, TopicSample, Yardstick, describe, verify};
@@ -267,8 +267,10 @@ impl<'a> Subject<'a> {
         }
         let shape = Shape::new(self.monitor.estimation.task, self.classes.count());
         let summary = summarise(events, shape, &(0..events.rows()).collect_vec());
-        let estimate =
-            self.references.models.estimate(&[(version, &Total::of(shape, &summary))], &EstimateContext::WHOLE_STREAM);
+        let estimate = self
+            .references
+            .models
+            .estimate(&[WindowPart::alone(version, &Total::of(shape, &summary))], &EstimateContext::WHOLE_STREAM);
         for advice in [Flag::BiasedReference, Flag::PoorFit].into_iter().filter(|flag| estimate.flags.contains(flag)) {
             report(Remark::Warning(References::advice(advice).into()));
         }
@@ -301,8 +303,7 @@ impl<'a> Subject<'a> {
         let share = model.shares()[class];
         let whose = if rate.is_some() { "the topic's" } else { "an assumed" };
         let rate = rate.unwrap_or(1_000.0 / MINUTE as f64);
-        let points =
-            |time: Millis| 100.0 * rules.smallest_change(share, efficiency, rate * time as f64, classes.count());
+        let points = |time: Millis| 100.0 * rules.smallest_change(share, efficiency, rate * time as f64);
         report(Remark::Note(format!(
             "At {whose} {:.0} events a minute, the smallest change in {} (now {}) that is found is about {:.2} points in \
              an hour and {:.2} in a day.",

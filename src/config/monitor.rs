@@ -17,7 +17,8 @@ type Apply = fn(&mut Monitor, &Value, &Path) -> Result<(), Mistake>;
 
 pub struct Setting {
     pub key: &'static str,
-    /// What `--help` calls the value, and says of the setting. One with no help bears only on the daemon.
+    /// What `--help` calls the value, and says of the setting. One with no help bears only on the daemon,
+    /// and its flag is hidden. A flag that is repeated for a list is also named in `cli::flags::LISTS`.
     pub value_name: &'static str,
     pub help: &'static str,
     apply: Apply,
@@ -122,6 +123,8 @@ pub const SETTINGS: &[Setting] = &[
         alerting.adopt_after = |value| unless("never", value, duration)?),
     setting!("season", "CYCLE", "1d or 1w: compare with the same time of day or week",
         alerting.season = |value| unless("none", value, parsed)?),
+    setting!("alert_on", "CLASS=WAY,..", "Alert only on these classes, going up, down or both [default: all, both]",
+        alerting.alert_on = |value| parse::alert_on(value)?),
 
     // An instant without an offset is in the time zone, which has been applied by now.
     Setting { key: "start", value_name: "INSTANT", help: "Leave out the events before this", apply: |monitor, value, _| {

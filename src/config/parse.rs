@@ -10,7 +10,7 @@ use crate::model::length::WindowSpec;
 use crate::model::limits;
 use crate::model::mistake::Mistake;
 use crate::model::path::Path;
-use crate::model::settings::{Baseline, MinEffect, SegmentColumn, Start};
+use crate::model::settings::{AlertOn, Baseline, MinEffect, SegmentColumn, Start};
 use crate::model::time::{Millis, SECOND, TimeFormat, TimeReader};
 use crate::window::grid::Grid;
 
@@ -80,6 +80,12 @@ pub fn baseline(value: &Value) -> Result<Baseline, Mistake> {
             .map(Baseline::Given)
             .map_err(|_| mistake!("write learned, reference, or shares such as {{ ham = 0.9, spam = 0.1 }}")),
     }
+}
+
+pub fn alert_on(value: &Value) -> Result<Vec<(String, AlertOn)>, Mistake> {
+    let form = || mistake!("name some classes, each with up, down or both: {{ spam = \"up\" }}, or spam=up as a flag");
+    let ways = flattened(value).ok().filter(|ways| !ways.is_empty()).ok_or_else(form)?;
+    ways.into_iter().map(|(class, way)| Ok((class, parsed(&way)?))).collect()
 }
 
 pub fn min_effect(value: &Value) -> Result<MinEffect, Mistake> {

@@ -13,6 +13,7 @@ mod refused;
 pub mod replay;
 mod restore;
 pub mod senders;
+mod sliding;
 pub mod state;
 mod store;
 mod summariser;

@@ -1,6 +1,6 @@
 //! Turns the windows that are due into records, on every core.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -8,7 +8,8 @@ use itertools::Itertools;
 use rayon::prelude::*;
 
 use super::plan::MonitorPlan;
-use super::state::{MonitorState, Pane};
+use super::sliding::SlidingWindow;
+use super::state::MonitorState;
 use super::store::{SeriesData, Store};
 use crate::model::record::{Flag, Gap, WindowRecord};
 use crate::model::series::{OTHER, Series};
@@ -16,7 +17,6 @@ use crate::model::time::Millis;
 use crate::quantify::estimate::EstimateContext;
 use crate::quantify::estimate::gap::{PrevalenceMargins, largest_gaps};
 use crate::quantify::models::Models;
-use crate::summary::Total;
 
 /// One task slides over so many windows of a series.
 const RUN: usize = 64;
@@ -72,32 +72,13 @@ impl Publisher<'_> {
     fn run(self, slots: &[SeriesWindow]) -> Vec<Option<WindowRecord>> {
         let data = &self.store.series[&slots[0].series];
         let schedule = &self.plan.schedules[slots[0].schedule];
-        let mut totals: BTreeMap<&str, Total> = BTreeMap::new();
-        let mut inside: VecDeque<(Millis, &Pane)> = VecDeque::new();
-        let mut reached = Millis::MIN;
-        let mut records = Vec::with_capacity(slots.len());
-        for slot in slots {
+        let mut window = SlidingWindow::new(self.models, self.plan.shape, &data.panes);
+        let records = slots.iter().map(|slot| {
             let span = schedule.span(slot.window);
-            while let Some((_, pane)) = inside.front().filter(|(start, _)| *start < span.start) {
-                for (version, _) in &pane.summaries {
-                    if let Some(total) = totals.get_mut(&**version) {
-                        total.pop();
-                    }
-                }
-                inside.pop_front();
-            }
-            for (&start, pane) in data.panes.range(span.start.max(reached)..span.end) {
-                for (version, summary) in &pane.summaries {
-                    totals.entry(version).or_insert_with(|| Total::new(self.plan.shape)).push(summary);
-                }
-                inside.push_back((start, pane));
-            }
-            reached = span.end;
-            let filled = totals.iter().filter(|(_, total)| total.events() > 0);
-            let parts: Vec<_> = filled.map(|(version, total)| (*version, total)).collect();
-            records.push((!parts.is_empty()).then(|| self.record(slot, data, span, &parts)));
-        }
-        records
+            window.slide_to(&span);
+            self.record(slot, data, span, &window)
+        });
+        records.collect()
     }
 
     fn record(
@@ -105,8 +86,12 @@ impl Publisher<'_> {
         slot: &SeriesWindow,
         data: &SeriesData,
         span: Range<Millis>,
-        parts: &[(&str, &Total)],
-    ) -> WindowRecord {
+        window: &SlidingWindow,
+    ) -> Option<WindowRecord> {
+        let parts = window.parts();
+        if parts.is_empty() {
+            return None;
+        }
         let schedule = &self.plan.schedules[slot.schedule];
         let last_read = self.store.series.get(&Series::All).and_then(|whole| {
             let end = span.end.min(whole.state.read_until?);
@@ -117,15 +102,14 @@ impl Publisher<'_> {
             excess: last_read.map_or(&[], |(_, pane)| &pane.excess),
             biased_reference: last_read.and_then(|(_, pane)| pane.biased_reference.as_deref()),
         };
-        let mut estimate = self.models.estimate(parts, &context);
+        let mut estimate = self.models.estimate(&parts, &context);
         if self.is_partial(&span) {
             estimate.flags.insert(Flag::Partial);
         }
         if self.state.missing.overlaps(&span) || data.state.missing.overlaps(&span) {
             estimate.flags.insert(Flag::Incomplete);
         }
-        let trend = data.panes.range(span.clone()).rev().map(|(_, pane)| &*pane.trend).find(|trend| !trend.is_empty());
-        WindowRecord {
+        Some(WindowRecord {
             heading: self.plan.heading.clone(),
             window: schedule.name().clone(),
             series: slot.series.clone(),
@@ -134,12 +118,12 @@ impl Publisher<'_> {
                 false => self.state.span.map(|(first, last)| (first, last + 1)),
             },
             revision: data.state.ledgers.get(schedule.name()).map_or(0, |ledger| ledger.next_revision(slot.window)),
-            events: parts.iter().map(|(_, total)| total.events()).sum(),
-            reference: self.models.hash(parts.iter().map(|(version, _)| *version)),
-            trend: trend.unwrap_or(&estimate.prevalence).to_vec(),
+            events: parts.iter().map(|part| part.total.events()).sum(),
+            reference: self.models.hash(parts.iter().filter_map(|part| self.models.reader_of(part))),
+            trend: window.trend().unwrap_or_else(|| estimate.prevalence.clone()),
             estimate,
             gaps: BTreeMap::new(),
-        }
+        })
     }
 
     fn is_partial(self, span: &Range<Millis>) -> bool {

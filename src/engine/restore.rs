@@ -79,20 +79,20 @@ pub fn restore(
 fn merge(store: &mut Store, models: &Models, old_name: &Series, old: SeriesData) {
     let name = old_name.canonical();
     let old_events = old.events();
-    let SeriesState { mut watch, mut untracked, read_until, .. } = old.state;
-    watch.note_former_name(old_name);
+    let SeriesState { mut tracker, mut untracked, read_until, .. } = old.state;
+    tracker.note_former_name(old_name);
     for shift in &mut untracked {
         shift.fired_as = Some(old_name.clone());
     }
 
     let data = store.series_mut(&name);
-    let takes_over = watch.last().is_some() && (data.state.watch.last().is_none() || old_events > data.events());
+    let takes_over = tracker.last().is_some() && (data.state.tracker.last().is_none() || old_events > data.events());
     if takes_over {
-        std::mem::swap(&mut data.state.watch, &mut watch);
+        std::mem::swap(&mut data.state.tracker, &mut tracker);
         data.state.read_until = read_until;
     }
     data.state.untracked.extend(untracked);
-    data.state.untracked.extend(watch.status().firing);
+    data.state.untracked.extend(tracker.status().firing);
     store.touch(|| Key::Series(name.clone()));
     store.touch(|| Key::Series(old_name.clone()));
 
@@ -102,7 +102,10 @@ fn merge(store: &mut Store, models: &Models, old_name: &Series, old: SeriesData)
             store.merge(Cell { pane: start, series: name.clone(), version, summary }, has_reference);
         }
         if takes_over {
-            store.change(&name, start, |merged| merged.trend = pane.trend);
+            store.change(&name, start, |merged| {
+                merged.trend = pane.trend;
+                merged.drifts = pane.drifts;
+            });
         }
         store.touch(|| Key::Pane(old_name.clone(), start));
     }

@@ -9,10 +9,11 @@ use crate::model::limits;
 use crate::model::record::Shift;
 use crate::model::series::Series;
 use crate::model::time::Millis;
+use crate::quantify::correction::drift::VersionDrift;
 use crate::quantify::estimate::tally::SelectionTally;
 use crate::stored::mirror;
 use crate::summary::Summary;
-use crate::track::Watch;
+use crate::track::SeriesTracker;
 use crate::window::backfill::Backfill;
 use crate::window::delay::Delays;
 use crate::window::frontier::Frontier;
@@ -73,7 +74,7 @@ impl MonitorState {
 pub struct SeriesState {
     /// By the window's name.
     pub ledgers: BTreeMap<Arc<str>, Ledger>,
-    pub watch: Watch,
+    pub tracker: SeriesTracker,
     /// Firing shifts whose trackers were dropped in an upgrade. The next step resolves them.
     pub untracked: Vec<Shift>,
     /// The end of the last pane that its trackers were given.
@@ -85,7 +86,7 @@ pub struct SeriesState {
     pub selection: SelectionTally,
 }
 
-mirror!(struct SeriesState as SeriesState { ledgers, watch, untracked, read_until, delays, missing, selection });
+mirror!(struct SeriesState as SeriesState { ledgers, tracker, untracked, read_until, delays, missing, selection });
 
 /// One pane of one series.
 #[derive(Clone, Debug, Default)]
@@ -94,13 +95,15 @@ pub struct Pane {
     pub summaries: Vec<(Arc<str>, Summary)>,
     /// The trend at its end, once a tracker has read it.
     pub trend: Box<[f64]>,
+    /// Likewise: for each version, the reference that read it, and its drift by then.
+    pub drifts: Box<[VersionDrift]>,
     /// Of the whole stream: the variance that audit labels had shown the intervals to lack by then.
     pub excess: Box<[f64]>,
     /// Of the whole stream: the hash of a reference that was held to be drawn by score by then.
     pub biased_reference: Option<Arc<str>>,
 }
 
-mirror!(struct Pane as Pane { summaries, trend, excess, biased_reference });
+mirror!(struct Pane as Pane { summaries, trend, drifts, excess, biased_reference });
 
 impl Pane {
     pub fn events(&self) -> u64 {

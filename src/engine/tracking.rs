@@ -12,12 +12,13 @@ use crate::model::record::{Shift, ShiftRecord, ShiftState};
 use crate::model::series::Series;
 use crate::model::time::{DAY, Millis};
 use crate::quantify::audit::Auditor;
+use crate::quantify::correction::drift::VersionDrift;
 use crate::quantify::estimate::evidence::Evidence;
 use crate::quantify::models::Models;
 use crate::quantify::reference::sampling::summarise;
 use crate::summary::Total;
-use crate::track::Watch;
-use crate::track::rules::Moment;
+use crate::track::SeriesTracker;
+use crate::track::rules::PaneContext;
 
 /// Panes whose evidence is worked out at once, before the tracker reads them in turn, and the bytes of their rows.
 const AHEAD: usize = 16;
@@ -29,6 +30,8 @@ const RECENT: Millis = 7 * DAY;
 
 /// For each series, the starts of the panes to read.
 pub type Stretches = BTreeMap<Series, Range<Millis>>;
+
+type Panes = BTreeMap<Millis, Pane>;
 
 /// What came of reading panes.
 #[derive(Debug, Default)]
@@ -61,18 +64,16 @@ struct Feeder<'a> {
     models: &'a Models,
     /// How many segments have each pane.
     segments: &'a BTreeMap<Millis, usize>,
+    /// Whether the trackers are left as they were.
+    is_preview: bool,
 }
 
 impl Tracking<'_> {
     /// Has the trackers read panes, each for the only time.
     pub fn read(&mut self, stretches: &Stretches) -> Tracked {
         let segments = self.count_segments(stretches);
-        let feeder = Feeder { plan: self.plan, models: self.models, segments: &segments };
-        let outcomes = self.store.series.par_iter_mut().filter_map(|(series, data)| {
-            let starts = stretches.get(series)?.clone();
-            Some((series.clone(), feeder.feed(series, &mut data.state.watch, &mut data.panes, starts)))
-        });
-        let outcomes: Vec<(Series, Fed)> = outcomes.collect();
+        let feeder = Feeder { plan: self.plan, models: self.models, segments: &segments, is_preview: false };
+        let outcomes = feeder.feed_all(self.store, stretches);
 
         let mut tracked = Tracked::default();
         for (series, fed) in outcomes {
@@ -112,13 +113,11 @@ impl Tracking<'_> {
     /// Gives panes the trend that they will have if no more events come, and changes no tracker. Returns the panes
     /// that had none before.
     pub fn preview(&mut self, stretches: &Stretches) -> Vec<(Series, Millis)> {
-        let feeder = Feeder { plan: self.plan, models: self.models, segments: &BTreeMap::new() };
-        let outcomes = self.store.series.par_iter_mut().filter_map(|(series, data)| {
-            let starts = stretches.get(series)?.clone();
-            let fed = feeder.feed(series, &mut data.state.watch.clone(), &mut data.panes, starts);
-            Some(fed.new_trends.into_iter().map(|start| (series.clone(), start)))
-        });
-        let new_trends: Vec<(Series, Millis)> = outcomes.flatten_iter().collect();
+        let feeder = Feeder { plan: self.plan, models: self.models, segments: &BTreeMap::new(), is_preview: true };
+        let mut new_trends = Vec::new();
+        for (series, fed) in feeder.feed_all(self.store, stretches) {
+            new_trends.extend(fed.new_trends.into_iter().map(|start| (series.clone(), start)));
+        }
         for (series, start) in &new_trends {
             self.store.touch(|| Key::Pane(series.clone(), *start));
         }
@@ -129,14 +128,14 @@ impl Tracking<'_> {
     pub fn retire(&mut self, now: Millis) -> Vec<ShiftRecord> {
         let is_spent = |(series, data): &(&Series, &SeriesData)| {
             let Series::Segment { column, .. } = series else { return false };
-            let silent = data.state.watch.last().is_none_or(|last| now - last > forget_after(self.plan));
+            let silent = data.state.tracker.last().is_none_or(|last| now - last > forget_after(self.plan));
             data.panes.is_empty() && (silent || self.store.is_full(column))
         };
         let spent: Vec<Series> = self.store.series.iter().filter(is_spent).map(|(series, _)| series.clone()).collect();
         let mut records = Vec::new();
         for series in spent {
-            let watch = &mut self.store.series_mut(&series).state.watch;
-            let shifts = watch.forget(watch.last().map_or(now, |last| now.min(last + forget_after(self.plan))));
+            let tracker = &mut self.store.series_mut(&series).state.tracker;
+            let shifts = tracker.forget(tracker.last().map_or(now, |last| now.min(last + forget_after(self.plan))));
             records.extend(self.records(&series, shifts));
             self.store.remove(&series);
         }
@@ -214,55 +213,76 @@ fn forget_after(plan: &MonitorPlan) -> Millis {
     (7 * DAY).max(3 * plan.rules.season as Millis).max(30 * plan.grid.width())
 }
 
-impl Feeder<'_> {
-    fn feed(
-        self,
-        series: &Series,
-        watch: &mut Watch,
-        panes: &mut BTreeMap<Millis, Pane>,
-        starts: Range<Millis>,
-    ) -> Fed {
+impl<'a> Feeder<'a> {
+    /// The whole stream goes first, since segments borrow from what it has learned.
+    fn feed_all(self, store: &mut Store, stretches: &Stretches) -> Vec<(Series, Fed)> {
+        let (mut whole, segments): (Vec<_>, Vec<_>) =
+            store.series.iter_mut().partition(|(each, _)| **each == Series::All);
+        let feed = |series: &Series, data: &mut SeriesData, whole: Option<&Panes>| {
+            Some((series.clone(), self.feed(series, data, stretches.get(series)?.clone(), whole)))
+        };
+        let mut outcomes = Vec::from_iter(whole.first_mut().and_then(|(series, data)| feed(series, data, None)));
+        let whole = whole.first().map(|(_, data)| &data.panes);
+        outcomes.par_extend(segments.into_par_iter().filter_map(|(series, data)| feed(series, data, whole)));
+        outcomes
+    }
+
+    fn feed(self, series: &Series, data: &mut SeriesData, starts: Range<Millis>, whole: Option<&Panes>) -> Fed {
+        let mut copy = self.is_preview.then(|| data.state.tracker.clone());
+        let tracker = copy.as_mut().unwrap_or(&mut data.state.tracker);
         let mut fed = Fed::default();
-        let mut panes: Vec<_> = panes.range_mut(starts).filter(|(_, pane)| pane.events() > 0).collect();
+        let mut panes: Vec<_> = data.panes.range_mut(starts).filter(|(_, pane)| pane.events() > 0).collect();
         let largest = panes.iter().map(|(_, pane)| pane.bytes()).fold(1, usize::max);
         for panes in panes.chunks_mut((AHEAD_BYTES / largest).clamp(1, AHEAD)) {
             let evidence: Vec<_> = panes.par_iter().map(|(_, pane)| self.evidence(series, pane)).collect();
             for ((start, pane), evidence) in panes.iter_mut().zip(evidence) {
-                match watch.last().map(|last| last + forget_after(self.plan)) {
+                match tracker.last().map(|last| last + forget_after(self.plan)) {
                     Some(forgotten) if **start > forgotten && *series != Series::All => {
-                        fed.shifts.extend(watch.forget(forgotten))
+                        fed.shifts.extend(tracker.forget(forgotten))
                     }
-                    None if *series == Series::All => self.seed(watch, **start),
+                    None if *series == Series::All => self.seed(tracker, **start),
                     _ => {}
                 }
-                fed.shifts.extend(watch.read(&self.plan.rules, &self.moment(series, **start), &evidence));
+                if let Some(evidence) = evidence {
+                    let context = self.context(series, **start, whole.map_or(&[], |panes| drifts_by(panes, **start)));
+                    let tracked = tracker.read(&self.plan.rules, &context, &evidence);
+                    fed.shifts.extend(tracked.shifts);
+                    pane.drifts = tracked.drifts.into();
+                }
                 if pane.trend.is_empty() {
                     fed.new_trends.push(**start);
                 }
-                pane.trend = watch.trend().into();
+                pane.trend = tracker.trend().into();
             }
         }
         fed
     }
 
-    fn evidence(self, series: &Series, pane: &Pane) -> Vec<Evidence> {
-        let totals = pane.summaries.iter().map(|(version, summary)| (&**version, Total::of(self.plan.shape, summary)));
+    fn evidence(self, series: &Series, pane: &Pane) -> Option<Evidence<'a>> {
+        let totals =
+            pane.summaries.iter().map(|(version, summary)| (version.clone(), Total::of(self.plan.shape, summary)));
         self.models.evidence(&totals.collect::<Vec<_>>(), series)
     }
 
     /// With segments, half the budget of false alerts is the whole stream's, and they share the rest.
-    fn moment(self, series: &Series, start: Millis) -> Moment {
+    fn context<'b>(self, series: &Series, start: Millis, whole_drifts: &'b [VersionDrift]) -> PaneContext<'b> {
         let alarm_divisor = match series {
             Series::All if self.plan.columns.is_empty() => 1,
             Series::All => 2,
             Series::Segment { .. } => 2 * self.segments.get(&start).copied().unwrap_or(1),
         };
         let slot = self.plan.rules.slot(self.plan.calendar.local(start));
-        Moment { span: self.plan.pane(start), slot, alarm_divisor: alarm_divisor as f64, history: false }
+        PaneContext {
+            span: self.plan.pane(start),
+            slot,
+            alarm_divisor: alarm_divisor as f64,
+            history: false,
+            whole_drifts,
+        }
     }
 
     /// Lets a new seasonal baseline learn from a reference that is the stream's own recent past.
-    fn seed(self, watch: &mut Watch, first: Millis) {
+    fn seed(self, tracker: &mut SeriesTracker, first: Millis) {
         let Some((version, reference)) =
             self.models.versions().last().and_then(|(name, model)| Some((name, model.history.as_ref()?)))
         else {
@@ -281,12 +301,16 @@ impl Feeder<'_> {
                     summaries: vec![(version.clone(), summarise(reference, self.plan.shape, &rows))],
                     ..Pane::default()
                 };
-                watch.read(
-                    &self.plan.rules,
-                    &Moment { history: true, ..self.moment(&Series::All, start) },
-                    &self.evidence(&Series::All, &pane),
-                );
+                if let Some(evidence) = self.evidence(&Series::All, &pane) {
+                    let context = PaneContext { history: true, ..self.context(&Series::All, start, &[]) };
+                    tracker.read(&self.plan.rules, &context, &evidence);
+                }
             }
         }
     }
+}
+
+/// The drifts after the last pane that has been read, up to the one that begins at `start`.
+fn drifts_by(panes: &Panes, start: Millis) -> &[VersionDrift] {
+    panes.range(..=start).rev().map(|(_, pane)| &*pane.drifts).find(|drifts| !drifts.is_empty()).unwrap_or_default()
 }

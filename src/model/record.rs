@@ -188,6 +188,12 @@ words! {
     }
 }
 
+impl Direction {
+    pub fn opposite(self) -> Self {
+        if self == Self::Up { Self::Down } else { Self::Up }
+    }
+}
+
 /// The change of share that explains a prior shift.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Movement {

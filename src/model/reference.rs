@@ -129,12 +129,16 @@ impl Reference {
         binary
     }
 
-    /// A hash of the scores, labels and weights, whichever file format held them.
+    /// A hash of the scores, labels, weights, times and segments, whichever file format held them.
     pub fn hash(&self) -> String {
         let scores =
             self.scores.all_scores().iter().chain(&self.weights).flat_map(|&value| (value as f32).to_le_bytes());
         let labels = self.labels.iter().flat_map(|label| label.to_le_bytes());
-        short_hash(&scores.chain(labels).collect::<Vec<_>>())
+        let times = self.times.iter().flatten().flat_map(|time| time.to_le_bytes());
+        let values = self.segments.iter().map(|&value| &self.values[value as usize]).enumerate();
+        let filled = values.filter(|(_, value)| !value.is_empty());
+        let segments = filled.flat_map(|(place, value)| (place as u64).to_le_bytes().into_iter().chain(value.bytes()));
+        short_hash(&scores.chain(labels).chain(times).chain(segments).collect::<Vec<_>>())
     }
 }
 

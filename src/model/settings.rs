@@ -332,6 +332,15 @@ words! {
     }
 }
 
+words! {
+    /// The ways in which a class may move to raise an alert.
+    AlertOn {
+        Up = "up",
+        Down = "down",
+        Both = "both",
+    }
+}
+
 /// When a change is an alert.
 #[derive(Clone, Debug)]
 pub struct Alerting {
@@ -341,11 +350,19 @@ pub struct Alerting {
     /// `None` for never.
     pub adopt_after: Option<Millis>,
     pub season: Option<Season>,
+    /// By the names of the classes. Empty for all of them, both ways.
+    pub alert_on: Vec<(String, AlertOn)>,
 }
 
 impl Default for Alerting {
     fn default() -> Self {
-        let (baseline, min_effect) = Default::default();
-        Self { baseline, min_effect, false_alarm_every: 30 * DAY, adopt_after: Some(DAY), season: None }
+        Self {
+            baseline: Baseline::default(),
+            min_effect: MinEffect::default(),
+            false_alarm_every: 30 * DAY,
+            adopt_after: Some(DAY),
+            season: None,
+            alert_on: Vec::new(),
+        }
     }
 }

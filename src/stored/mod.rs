@@ -9,6 +9,7 @@
 //! | `v1` | Format 1, which is released and frozen. `tests/core/golden` has records of it. |
 //! | `v2` | Format 2, which is written now and not yet released. It takes what has not changed from `v1`. |
 //! | `upgrade` | For each kind of record, the function from version 1 to version 2 |
+//! | `upgrade_tracker` | The part of those that seeds a series' tracker |
 //! | `repair` | The part of those that mends values which are not numbers |
 //! | `mirror` | Conversion between an algorithm's type and its stored struct |
 //!
@@ -17,7 +18,8 @@
 //! 1. Add it to the struct in `v2`. If `v2` takes that struct from `v1`, copy the struct there first, and those
 //!    that contain it. A seal then also needs version 2 in its [`Record`] below.
 //! 2. In `upgrade`, give it the value that a record of format 1 implies.
-//! 3. Add it to the algorithm's type, and to the `mirror!` list beside that type.
+//! 3. Add it to the algorithm's type, and to the `mirror!` list beside that type. A series' is `SeriesState`, in
+//!    `engine/state.rs`.
 //!
 //! The compiler finds a step that is left out. Once format 2 is released, freeze it, keep golden records of it,
 //! and begin `v3` in the same way, for the kinds that change.
@@ -25,6 +27,7 @@
 mod mirror;
 mod repair;
 mod upgrade;
+mod upgrade_tracker;
 mod v1;
 mod v2;
 

@@ -3,6 +3,7 @@
 //! Series that are stored under a name that is not canonical keep it here. Merging them takes several records, and
 //! is done in `engine::restore`.
 
+use super::upgrade_tracker::{published_shifts, series_tracker};
 use super::{Mirror, repair, v1, v2};
 use crate::model::series::Series;
 
@@ -111,21 +112,27 @@ pub fn auditor(mut old: v1::Auditor) -> v2::Auditor {
 
 pub fn pane(mut old: v1::PaneRecord) -> v2::PaneRecord {
     let repaired = repair::pane(&mut old);
-    let pane = v2::Pane { summaries: old.summaries, trend: old.trend, excess: old.excess, biased_reference: None };
+    let pane = v2::Pane {
+        summaries: old.summaries,
+        trend: old.trend,
+        drifts: Vec::new(),
+        excess: old.excess,
+        biased_reference: None,
+    };
     v2::PaneRecord { series: old.series, start: old.start, pane, repaired }
 }
 
 /// Trackers that are beyond repair start afresh, and leave their firing shifts to be resolved.
 pub fn series(old: v1::SeriesRecord) -> v2::SeriesRecord {
-    let v1::Watch { trackers, announced, last } = old.watch;
-    let (watch, untracked) = if trackers.iter().all(repair::is_sound) {
-        (v2::Watch { trackers: trackers.into_iter().map(tracker).collect(), announced, last }, Vec::new())
+    let last = old.watch.last;
+    let (tracker, untracked) = if old.watch.trackers.iter().all(repair::is_sound) {
+        (series_tracker(old.watch), Vec::new())
     } else {
-        (v2::Watch { trackers: Vec::new(), announced: None, last }, published_shifts(trackers, announced))
+        (v2::SeriesTracker { last, ..Default::default() }, published_shifts(old.watch))
     };
     let state = v2::SeriesState {
         ledgers: old.ledgers.into_iter().map(|(name, each)| (name, ledger(each))).collect(),
-        watch,
+        tracker,
         untracked,
         read_until: last,
         delays: v2::Delays::default(),
@@ -137,46 +144,4 @@ pub fn series(old: v1::SeriesRecord) -> v2::SeriesRecord {
 
 fn ledger(old: v1::Ledger) -> v2::Ledger {
     v2::Ledger { due: old.due, published: old.published, closed_before: None }
-}
-
-/// Of the shifts of kind `scores`, only the announced tracker's has had a record.
-fn published_shifts(trackers: Vec<v1::Tracker>, announced: Option<usize>) -> Vec<v2::Shift> {
-    let mut shifts = Vec::new();
-    for (number, tracker) in trackers.into_iter().enumerate() {
-        for (kind, alert) in tracker.alerts {
-            if matches!(kind, v1::ShiftKind::Prior) || announced == Some(number) {
-                shifts.push(shift(alert.shift));
-            }
-        }
-    }
-    shifts
-}
-
-fn tracker(old: v1::Tracker) -> v2::Tracker {
-    v2::Tracker {
-        reader: old.reader,
-        trend: old.trend,
-        baseline: old.baseline,
-        prior: old.prior,
-        scores: old.scores,
-        alerts: old.alerts.into_iter().map(|(kind, each)| (kind, alert(each))).collect(),
-        references: old.references,
-        bias: old.bias,
-        slot: old.slot,
-    }
-}
-
-fn alert(old: v1::Alert) -> v2::Alert {
-    v2::Alert { shift: shift(old.shift), moved: old.moved, courses: old.courses, back: old.back }
-}
-
-fn shift(old: v1::Shift) -> v2::Shift {
-    v2::Shift {
-        state: old.state,
-        movement: old.movement,
-        began: old.began,
-        detected: old.detected,
-        ended: old.ended,
-        fired_as: None,
-    }
 }

@@ -244,7 +244,7 @@ pub struct Reader {
     pub efficiency: Vec<f64>,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Trend {
     pub level: Vec<f64>,
     pub banks: Vec<[Filter; 5]>,

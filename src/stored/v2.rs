@@ -1,11 +1,12 @@
 //! Format 2, which this release writes. The module above says how to add a field.
+//!
+//! A struct's fields are explained at the algorithm's type of the same name.
 
 use serde::{Deserialize, Serialize};
 
 pub use super::v1::{
-    AuditRow, Auditor, Baseline, Bin, Block, Cell, Counts, Course, Direction, Feed, Filter, Grid, Histogram, Movement,
-    Octave, PriorRuns, Reader, Recent, RowSample, Run, ScoresChange, ScoresDetector, Seal, Series, ShiftKind,
-    ShiftState, Slot, Summary, Trend, Vector,
+    AuditRow, Auditor, Bin, Block, Cell, Counts, Direction, Feed, Filter, Grid, Histogram, Movement, Octave, Recent,
+    RowSample, ScoresChange, Seal, Series, ShiftKind, ShiftState, Summary, Trend, Vector,
 };
 
 // The control topic
@@ -189,6 +190,7 @@ pub struct PaneRecord {
 pub struct Pane {
     pub summaries: Vec<(String, Summary)>,
     pub trend: Vec<f64>,
+    pub drifts: Vec<VersionDrift>,
     pub excess: Vec<f64>,
     pub biased_reference: Option<String>,
 }
@@ -202,7 +204,7 @@ pub struct SeriesRecord {
 #[derive(Debug, Serialize, Deserialize)]
 pub struct SeriesState {
     pub ledgers: Vec<(String, Ledger)>,
-    pub watch: Watch,
+    pub tracker: SeriesTracker,
     pub untracked: Vec<Shift>,
     pub read_until: Option<i64>,
     pub delays: Delays,
@@ -234,34 +236,146 @@ pub struct Delays {
     pub awaited: u16,
 }
 
-// A series' trackers
+// A series' tracker
 
-#[derive(Debug, Serialize, Deserialize)]
-pub struct Watch {
-    pub trackers: Vec<Tracker>,
-    pub announced: Option<usize>,
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct SeriesTracker {
+    pub reader: PaneReader,
+    pub trend: Trend,
+    pub detectors: Detectors,
     pub last: Option<i64>,
 }
 
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct PaneReader {
+    pub efficiency: Vec<f64>,
+    pub recent: Vec<f64>,
+    pub learners: Vec<(String, DriftLearner)>,
+}
+
 #[derive(Debug, Serialize, Deserialize)]
-pub struct Tracker {
-    pub reader: Reader,
-    pub trend: Trend,
+pub struct DriftLearner {
+    pub block: Vec<BlockScores>,
+    pub rows: f64,
+    pub long: PooledMisfit,
+    pub short: PooledMisfit,
+    pub latest: f64,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct BlockScores {
+    pub counts: Vector,
+    pub members: Vector,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct PooledMisfit {
+    pub weight: f64,
+    pub excess: f64,
+    pub variance_of_events: f64,
+    pub error_of_reference: f64,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct VersionDrift {
+    pub version: String,
+    pub reference: String,
+    pub drift: Drift,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Drift {
+    pub shown: f64,
+    pub likely: f64,
+}
+
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub struct Ends {
+    pub plain: f64,
+    pub corrected: f64,
+}
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct Detectors {
     pub baseline: Option<Baseline>,
+    pub usual: Vec<f64>,
     pub prior: PriorRuns,
-    pub scores: Option<(String, ScoresDetector)>,
-    pub alerts: Vec<(ShiftKind, Alert)>,
+    pub scores: Vec<ScoresDetector>,
+    pub scores_reference: Option<String>,
+    pub alerts: Vec<Alert>,
     pub references: Vec<(String, f64)>,
-    pub bias: Vec<f64>,
-    pub slot: usize,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Baseline {
+    pub fixed: Option<Vec<f64>>,
+    pub slots: Vec<Slot>,
+    pub excess_variances: Vec<Vec<Octave>>,
+    pub learning: bool,
+    pub since: Option<i64>,
+    pub alarms_while_learning: u16,
+    pub anchoring: Option<Anchoring>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Slot {
+    pub means: Vec<Ends>,
+    pub sizes: Vec<f64>,
+    pub visits: f64,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Anchoring {
+    pub departures: Option<Vec<f64>>,
+    pub events: f64,
+    pub panes: f64,
+}
+
+/// By class, direction and size of change.
+pub type PriorRuns = Vec<[[Option<Run>; 5]; 2]>;
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Run {
+    pub began: i64,
+    pub evidence: f64,
+    pub weight: f64,
+    pub from: f64,
+    pub to: f64,
+    pub panes: f64,
+    pub events: f64,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct ScoresDetector {
+    pub usual: Vector,
+    pub recent: [Recent; 3],
+    pub ordinary: f64,
+    pub tests: f64,
+    pub change: Option<ScoresChange>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Alert {
     pub shift: Shift,
-    pub moved: Option<(usize, f64)>,
+    pub is_announced: bool,
+    pub problem: usize,
+    pub origin: f64,
     pub courses: Vec<Course>,
-    pub back: f64,
+    pub return_evidence: f64,
+    pub returning: MeanDeparture,
+}
+
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub struct Course {
+    pub recent: MeanDeparture,
+    pub expected: Ends,
+    pub settled: MeanDeparture,
+}
+
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub struct MeanDeparture {
+    pub mean: Ends,
+    pub weight: f64,
 }
 
 #[derive(Debug, Serialize, Deserialize)]

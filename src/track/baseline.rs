@@ -2,33 +2,58 @@
 //!
 //! A learned baseline is a weighted mean that stops moving once it is precise, and while evidence of a
 //! shift builds, so it cannot follow a creep. On a restless stream it never is precise, and then forgets.
+//!
+//! It keeps both [`Ends`] of each share, and is read at the present trust. So learning of a drift is no shift.
 
 use itertools::izip;
 
 use super::excess_variance::{Block, ExcessVariance};
-use super::reading::Reading;
-use super::rules::{Moment, Rules};
-use super::units::{lifted, spread};
+use super::prior::LEAST_EVENTS;
+use super::rules::{PaneContext, Rules};
+use super::units::{lifted, sign, spread};
+use crate::model::record::Direction;
 use crate::model::time::{DAY, Millis};
+use crate::quantify::correction::auto::Ends;
+use crate::quantify::correction::histograms::ClassHistograms;
+use crate::quantify::estimate::reading::{ReadPane, Reading};
 use crate::stored::mirror;
 
 /// How long the baseline of a restless stream remembers.
 pub const MEMORY: f64 = 28.0 * DAY as f64;
 /// Learning ends after this many panes or this long, however imprecise the baseline still is.
 const PATIENCE: (f64, Millis) = (400.0, 7 * DAY);
+/// Learning takes this many pairs of panes at least, to have seen the stream's swings.
+const LEAST_PAIRS: f64 = 11.0;
+/// While learning, a jump can fire after this many panes, if it multiplies the odds by more than this: half of the
+/// fivefold that must be found. The factor is squared by each such alarm, so that a cycle is learned after one.
+const PANES_BEFORE_JUMP: f64 = 2.5;
+const JUMP_ODDS: f64 = 2.5;
+/// The `plain` ends of a baseline that lacks them are found from so many events.
+const PLAIN_EVENTS: f64 = 3_000.0;
+/// Keeps logarithms finite.
+const TINY: f64 = 1e-6;
 
 #[derive(Clone, Debug)]
 struct Slot {
     /// The mean share of each class, and the effective events behind it.
-    means: Vec<f64>,
+    means: Vec<Ends>,
     sizes: Vec<f64>,
-    /// The mean bias of those panes.
-    biases: Vec<f64>,
     /// The panes in the mean.
     visits: f64,
 }
 
-mirror!(struct Slot as Slot { means, sizes, biases, visits });
+mirror!(struct Slot as Slot { means, sizes, visits });
+
+/// A baseline on its way to another scale.
+#[derive(Clone, Debug)]
+struct Anchoring {
+    /// How far each share truly is from the baseline. `None` if the `corrected` ends still tell.
+    departures: Option<Vec<f64>>,
+    events: f64,
+    panes: f64,
+}
+
+mirror!(struct Anchoring as Anchoring { departures, events, panes });
 
 #[derive(Clone, Debug)]
 pub struct Baseline {
@@ -38,20 +63,26 @@ pub struct Baseline {
     pub excess_variances: Vec<ExcessVariance>,
     pub learning: bool,
     since: Option<Millis>,
+    alarms_while_learning: u16,
+    anchoring: Option<Anchoring>,
 }
 
-mirror!(struct Baseline as Baseline { fixed, slots, excess_variances, learning, since });
+mirror!(struct Baseline as Baseline {
+    fixed, slots, excess_variances, learning, since, alarms_while_learning, anchoring,
+});
 
 /// What is expected of one class in one pane. Variances are in standard units.
 #[derive(Clone, Copy, Debug)]
 pub struct Expectation {
+    pub ends: Ends,
     pub share: f64,
-    pub bias: f64,
+    /// The least that the share is ever read as.
+    pub least: f64,
     /// `min_effect` at that share.
     pub effect: f64,
-    /// The variance of the baseline from sampling, and beyond it.
+    /// The variance of the baseline from sampling, and from the stream's slow swings.
     pub noise: f64,
-    pub drift: f64,
+    pub wander: f64,
     /// The variance of one pane beyond sampling noise.
     pub excess_variance: f64,
     /// The mean of p(1−p) over the season's slots. `None` without a season.
@@ -65,16 +96,29 @@ impl Expectation {
     }
 }
 
+/// Where one class has been during a lasting shift.
+pub struct AdoptedLevel {
+    pub before: Ends,
+    pub after: Ends,
+    /// The effective events behind that.
+    pub size: f64,
+    /// Whether it is the class that the shift was about.
+    pub has_moved: bool,
+}
+
 impl Baseline {
     pub fn new(rules: &Rules, fixed: Option<Vec<f64>>, reference: &[f64]) -> Self {
-        let slot = Slot {
-            means: fixed.clone().unwrap_or(reference.into()),
-            sizes: vec![0.0; reference.len()],
-            biases: vec![0.0; reference.len()],
-            visits: 0.0,
-        };
-        let excess_variances = vec![ExcessVariance::new(rules.pane); reference.len()];
-        Self { learning: fixed.is_none(), fixed, slots: vec![slot; rules.slots], excess_variances, since: None }
+        let means = fixed.as_deref().unwrap_or(reference).iter().copied().map(Ends::both).collect();
+        let slot = Slot { means, sizes: vec![0.0; reference.len()], visits: 0.0 };
+        Self {
+            learning: fixed.is_none(),
+            fixed,
+            slots: vec![slot; rules.slots],
+            excess_variances: vec![ExcessVariance::new(rules.pane); reference.len()],
+            since: None,
+            alarms_while_learning: 0,
+            anchoring: None,
+        }
     }
 
     /// Whether it was made for these settings.
@@ -82,116 +126,201 @@ impl Baseline {
         self.slots.len() == rules.slots && self.fixed == *fixed
     }
 
-    pub fn shares(&self, slot: usize) -> Vec<f64> {
-        let Slot { means, sizes, visits, .. } = &self.slots[slot];
-        lifted(
-            means
-                .iter()
-                .zip(sizes)
-                .map(|(&mean, size)| (mean, if *visits > 0.0 { (1.0 / (size + 2.0)).max(1e-6) } else { 1e-6 })),
-        )
+    /// The shares of a slot, as they are read at the time of a pane.
+    pub fn shares(&self, rules: &Rules, slot: usize, pane: &ReadPane) -> Vec<f64> {
+        let Slot { means, sizes, visits } = &self.slots[slot];
+        let trusts = pane.trusts(&means.iter().map(|mean| mean.corrected).collect::<Vec<_>>());
+        let least = pane.evidence.of_reference(ClassHistograms::least_shares);
+        let each = izip!(means, trusts, sizes, least).map(|(mean, trust, size, least)| {
+            // Laplace's rule: a class that has not been seen is not known to be absent.
+            let floor = if *visits > 0.0 { least.max(1.0 / (size + 2.0)) } else { 0.0 };
+            (mean.at(trust), floor.max(TINY))
+        });
+        lifted(each, rules.exclusive)
     }
 
-    pub fn biases(&self, slot: usize) -> &[f64] {
-        &self.slots[slot].biases
-    }
-
-    /// `reference_noise` is by how much each class may be misread, which a fixed baseline does not share.
-    pub fn expect(&self, rules: &Rules, slot: usize, reference_noise: &[f64]) -> Vec<Expectation> {
-        let Slot { sizes, biases, visits, .. } = &self.slots[slot];
+    pub fn expect(&self, rules: &Rules, slot: usize, pane: &ReadPane) -> Vec<Expectation> {
+        let Slot { means, sizes, visits } = &self.slots[slot];
         // A slot's visits are one block in each season.
         let seasons =
             if rules.slots > 1 { (visits * rules.pane * rules.slots as f64 / rules.season).max(1.0) } else { 1.0 };
-        let all_visits = self.slots.iter().map(|slot| slot.visits).sum::<f64>().max(1.0);
-        let typical = |class: usize| {
-            self.slots.iter().map(|slot| slot.visits * spread(slot.means[class]).powi(2)).sum::<f64>() / all_visits
-        };
+        let least = pane.evidence.of_reference(ClassHistograms::least_shares);
+        // A learned baseline is misread by the reference as the panes are. A fixed one is not.
+        let misreading = self.fixed.as_ref().map(|_| pane.evidence.of_reference(ClassHistograms::noise));
         let expect = |(class, share): (usize, f64)| Expectation {
+            ends: means[class],
             share,
-            bias: biases[class],
+            least: least[class].max(TINY),
             effect: rules.min_effect.at(share),
-            noise: if self.fixed.is_some() { reference_noise[class] } else { 1.0 / (sizes[class] + 1.0) },
-            drift: self.excess_variances[class].over(visits / seasons) / seasons,
+            noise: misreading.as_ref().map_or(1.0 / (sizes[class] + 1.0), |noise| noise[class]),
+            wander: self.excess_variances[class].over(visits / seasons) / seasons,
             excess_variance: self.excess_variances[class].over(1.0),
-            typical: (rules.slots > 1).then(|| typical(class)),
+            typical: (rules.slots > 1).then(|| self.typical_variance(class, pane.readings[class].trust)),
         };
-        self.shares(slot).into_iter().enumerate().map(expect).collect()
+        self.shares(rules, slot, pane).into_iter().enumerate().map(expect).collect()
+    }
+
+    fn typical_variance(&self, class: usize, trust: f64) -> f64 {
+        let visits = self.slots.iter().map(|slot| slot.visits).sum::<f64>().max(1.0);
+        self.slots.iter().map(|slot| slot.visits * spread(slot.means[class].at(trust)).powi(2)).sum::<f64>() / visits
+    }
+
+    /// Whether a slot is known well enough for any test.
+    pub fn can_tell(&self, slot: usize) -> bool {
+        !self.learning || self.slots[slot].visits > PANES_BEFORE_JUMP
+    }
+
+    /// The change that may still prove to be one of the stream's ordinary swings.
+    pub fn slack_while_learning(&self, share: f64, direction: Direction) -> f64 {
+        if !self.learning {
+            return 0.0;
+        }
+        let power = sign(direction) * 2_f64.powi(self.alarms_while_learning.min(8).into());
+        let odds = share / (1.0 - share) * JUMP_ODDS.powf(power);
+        (odds / (1.0 + odds) - share).abs()
+    }
+
+    pub fn note_alarm(&mut self) {
+        self.alarms_while_learning = self.alarms_while_learning.saturating_add(self.learning.into());
     }
 
     /// Takes in a pane during which no alert fires. `calm` if no evidence of one is building either.
     pub fn learn(
         &mut self,
         rules: &Rules,
-        moment: &Moment,
+        context: &PaneContext,
         readings: &[Reading],
         expected: &[Expectation],
         calm: bool,
     ) {
-        if self.fixed.is_some() {
+        if self.fixed.is_some() || (self.learning && !calm) {
             return;
         }
-        let age = moment.span.end - *self.since.get_or_insert(moment.span.start);
-        let slot = &mut self.slots[moment.slot];
+        let age = context.span.end - *self.since.get_or_insert(context.span.start);
+        let slot = &mut self.slots[context.slot];
         if slot.visits > 0.0 && age as f64 > rules.season {
-            for (class, excess_variance) in self.excess_variances.iter_mut().enumerate() {
-                let size = 1.0 / (1.0 / readings[class].size + 1.0 / slot.sizes[class]);
-                excess_variance.learn(Block { share: readings[class].share, expected: expected[class].share, size });
-            }
-        }
-        let effect = |class: usize| expected[class].effect / spread(expected[class].share);
-        let imprecise = (0..expected.len())
-            .any(|class| (expected[class].noise + expected[class].drift).sqrt() > effect(class) / 8.0);
-        if self.learning || (calm && imprecise) {
-            let keep = 1.0 - 1.0 / (MEMORY / rules.pane / rules.slots as f64).max(16.0);
-            slot.visits = keep * slot.visits + 1.0;
-            for (mean, bias, size, reading) in izip!(&mut slot.means, &mut slot.biases, &mut slot.sizes, readings) {
-                *size = keep * *size + reading.size;
-                *mean += reading.size / *size * (reading.share - *mean);
-                *bias += reading.size / *size * (reading.bias - *bias);
+            for (swings, reading, expected, size) in izip!(&mut self.excess_variances, readings, expected, &slot.sizes)
+            {
+                let size = 1.0 / (1.0 / reading.size + 1.0 / size);
+                swings.learn(Block { share: reading.share(), expected: expected.share, size });
             }
         }
 
-        // Learning is done when twice `min_effect` stands clear of the baseline's error. A stream that shows
-        // excess variance takes the full time, because its slower octaves are still unknown.
-        if self.learning && self.excess_variances[0].pairs() >= 11.0 && age as f64 >= 2.0 * rules.season {
-            let doubt = median((0..expected.len()).map(|class| {
-                (1.0 / slot.sizes[class] + self.excess_variances[class].over(1.0)).sqrt() / effect(class)
-            }));
-            let size = median((0..expected.len()).map(|class| self.slots.iter().map(|slot| slot.sizes[class]).sum()));
-            let visits: f64 = self.slots.iter().map(|slot| slot.visits).sum();
-            self.learning = doubt > 0.25 && (visits < PATIENCE.0 || size < PATIENCE.0) && age < PATIENCE.1;
+        let is_imprecise = |each: &Expectation| (each.noise + each.wander).sqrt() > effect_in_units(each) / 8.0;
+        if self.learning || (calm && expected.iter().any(is_imprecise)) {
+            let keep = 1.0 - 1.0 / (MEMORY / rules.pane / rules.slots as f64).max(16.0);
+            slot.visits = keep * slot.visits + 1.0;
+            for (mean, size, reading) in izip!(&mut slot.means, &mut slot.sizes, readings) {
+                *size = keep * *size + reading.size;
+                *mean = *mean + (reading.ends - *mean) * (reading.size / *size);
+            }
         }
+        self.learning = self.learning && !self.has_learned(rules, context.slot, expected, age);
+    }
+
+    /// Learning is done when twice `min_effect` stands clear of the baseline's error. A stream that shows
+    /// excess variance takes the full time, because its slower octaves are still unknown.
+    fn has_learned(&self, rules: &Rules, slot: usize, expected: &[Expectation], age: Millis) -> bool {
+        if self.excess_variances[0].pairs() < LEAST_PAIRS || (age as f64) < 2.0 * rules.season {
+            return false;
+        }
+        let each = izip!(&self.slots[slot].sizes, &self.excess_variances, expected);
+        let doubt =
+            median(each.map(|(size, swings, each)| (1.0 / size + swings.over(1.0)).sqrt() / effect_in_units(each)));
+        let size = median((0..expected.len()).map(|class| self.slots.iter().map(|slot| slot.sizes[class]).sum()));
+        let visits: f64 = self.slots.iter().map(|slot| slot.visits).sum();
+        doubt <= 0.25 || visits.min(size) >= PATIENCE.0 || age >= PATIENCE.1
     }
 
     /// Whether a shift has lasted longer than the stream's ordinary swings do, where that matters.
     pub fn is_outlasted(&self, panes: f64, expected: &[Expectation]) -> bool {
         let mut classes = self.excess_variances.iter().zip(expected);
-        classes.all(|(excess_variance, expected)| {
-            excess_variance.over(panes)
-                <= (expected.excess_variance / 8.0).max((expected.effect / spread(expected.share)).powi(2))
-        })
+        classes
+            .all(|(swings, each)| swings.over(panes) <= (each.excess_variance / 8.0).max(effect_in_units(each).powi(2)))
     }
 
-    /// Multiplies every slot's shares by `factors`, which are known from `sizes` effective events.
-    pub fn adopt(&mut self, factors: &[f64], sizes: &[f64], biases: &[f64]) {
-        for slot in 0..self.slots.len() {
-            self.slots[slot].biases = biases.into();
-            self.slots[slot].means =
-                lifted(self.shares(slot).iter().zip(factors).map(|(share, factor)| (share * factor, 1e-9)));
-            for (size, known) in self.slots[slot].sizes.iter_mut().zip(sizes) {
-                *size = size.min(*known).max(1e-9);
+    /// Moves every slot by the factors that a lasting shift has shown, for the classes that have a level.
+    pub fn adopt(&mut self, levels: &[Option<AdoptedLevel>], exclusive: bool) {
+        for slot in &mut self.slots {
+            let moved = |end: fn(&Ends) -> f64| moved_shares(&slot.means, levels, end, exclusive);
+            let ends = moved(|ends| ends.plain).into_iter().zip(moved(|ends| ends.corrected));
+            slot.means = ends.map(|(plain, corrected)| Ends { plain, corrected }).collect();
+            for (size, level) in slot.sizes.iter_mut().zip(levels) {
+                *size = level.as_ref().map_or(*size, |level| size.min(level.size).max(1e-9));
             }
         }
     }
 
     /// Adds to the baseline's variance, as when another reference starts to read the same stream.
-    pub fn loosen(&mut self, variances: impl Iterator<Item = f64> + Clone) {
+    pub fn loosen(&mut self, variances: &[f64]) {
         for slot in &mut self.slots {
-            for (size, variance) in slot.sizes.iter_mut().zip(variances.clone()) {
+            for (size, variance) in slot.sizes.iter_mut().zip(variances) {
                 *size /= 1.0 + *size * variance;
             }
         }
     }
+
+    /// Begins to move a learned baseline to the scale of another reference, so that the shares keep these departures.
+    pub fn carry_over(&mut self, departures: Vec<f64>) {
+        if self.fixed.is_none() {
+            self.anchoring = Some(Anchoring { departures: Some(departures), events: 0.0, panes: 0.0 });
+        }
+    }
+
+    /// Goes on with such a move, by the mean offset of the panes since. Returns whether this one can be tested.
+    pub fn anchor(&mut self, slot: usize, pane: &ReadPane) -> bool {
+        let Some(anchoring) = self.anchoring.as_mut().filter(|_| self.slots[slot].visits > 0.0) else { return true };
+        anchoring.events += pane.evidence.events;
+        anchoring.panes += 1.0;
+        let gain = pane.evidence.events / anchoring.events;
+        let efficiency = pane.evidence.of_reference(|reference| reference.efficiency.clone());
+        for (class, reading) in pane.readings.iter().enumerate() {
+            let seen = reading.ends - self.slots[slot].means[class];
+            let departure = anchoring.departures.as_ref().map_or(seen.corrected, |departures| departures[class]);
+            // Under prior shift, `plain` moves by the efficiency.
+            let offset = seen - Ends { plain: efficiency[class] * departure, corrected: departure };
+            for slot in &mut self.slots {
+                slot.means[class] = slot.means[class] + offset * gain;
+            }
+        }
+
+        if anchoring.departures.is_none() {
+            self.anchoring.take_if(|anchoring| anchoring.events >= PLAIN_EVENTS);
+            return true;
+        }
+        if let Some(done) = self.anchoring.take_if(|anchoring| anchoring.events >= LEAST_EVENTS) {
+            let sizes = pane.readings.iter().map(|reading| reading.size / gain);
+            self.loosen(&sizes.map(f64::recip).collect::<Vec<_>>());
+            for slot in &mut self.slots {
+                slot.visits = slot.visits.min(done.panes);
+            }
+        }
+        false
+    }
+}
+
+/// One end of a slot's shares after an adoption. Of exclusive classes, those that only gave way take up the rest.
+fn moved_shares(means: &[Ends], levels: &[Option<AdoptedLevel>], end: fn(&Ends) -> f64, exclusive: bool) -> Vec<f64> {
+    let odds = |ends: &Ends| {
+        let share = end(ends).clamp(TINY, 1.0 - TINY);
+        share / (1.0 - share)
+    };
+    let mut shares = Vec::new();
+    for (mean, level) in means.iter().zip(levels) {
+        let moved = odds(mean) * level.as_ref().map_or(1.0, |level| odds(&level.after) / odds(&level.before));
+        shares.push(moved / (1.0 + moved));
+    }
+    let gave_way = |class: &usize| exclusive && levels[*class].as_ref().is_some_and(|level| !level.has_moved);
+    let yielding: f64 = (0..shares.len()).filter(gave_way).map(|class| shares[class]).sum();
+    let room = (1.0 - shares.iter().sum::<f64>() + yielding).max(TINY);
+    for class in (0..shares.len()).filter(gave_way) {
+        shares[class] *= room / yielding;
+    }
+    shares
+}
+
+fn effect_in_units(expected: &Expectation) -> f64 {
+    expected.effect / spread(expected.share)
 }
 
 fn median(values: impl Iterator<Item = f64>) -> f64 {

@@ -4,9 +4,10 @@ use std::ops::Range;
 
 use crate::model::classes::Classes;
 use crate::model::mistake::Mistake;
-use crate::model::settings::{Baseline, MinEffect, Monitor, Season, Task};
+use crate::model::record::Direction;
+use crate::model::settings::{AlertOn, Baseline, MinEffect, Monitor, Season, Task};
 use crate::model::time::{DAY, HOUR, Millis};
-use crate::quantify::correction::histograms::ClassHistograms;
+use crate::quantify::correction::drift::VersionDrift;
 
 /// Durations are in milliseconds.
 #[derive(Clone, Debug)]
@@ -18,17 +19,21 @@ pub struct Rules {
     /// The length of a season, or 0, and the slots that it is cut into.
     pub season: f64,
     pub slots: usize,
-    /// The class that is named when one of two moves.
-    pub positive: usize,
+    /// How many classes or labels there are, and whether their shares sum to 1.
+    pub classes: usize,
+    pub exclusive: bool,
+    /// Those that are tested for prior shift. Of two classes, one tells of both.
+    pub tested: Vec<usize>,
+    /// For each class. `None` if it raises no alert.
+    alert_on: Vec<Option<AlertOn>>,
     false_alarm_every: f64,
     given: Option<Vec<f64>>,
     from_reference: bool,
-    problems: usize,
 }
 
 /// A pane's place in time, and in its monitor.
 #[derive(Clone, Debug)]
-pub struct Moment {
+pub struct PaneContext<'a> {
     pub span: Range<Millis>,
     /// Its slot in the season.
     pub slot: usize,
@@ -36,6 +41,8 @@ pub struct Moment {
     pub alarm_divisor: f64,
     /// Whether the pane is of the reference's past, which teaches and never alerts.
     pub history: bool,
+    /// In a segment: the whole stream's drifts by this pane.
+    pub whole_drifts: &'a [VersionDrift],
 }
 
 impl Rules {
@@ -48,6 +55,15 @@ impl Rules {
             }
             _ => None,
         };
+        let mut alert_on = vec![alerting.alert_on.is_empty().then_some(AlertOn::Both); classes.count()];
+        for (name, way) in &alerting.alert_on {
+            alert_on[classes.require(name).map_err(|mistake| mistake.at("alert_on"))?] = Some(*way);
+        }
+        let tested = match (classes.count(), multilabel) {
+            (2, false) if alerting.alert_on.is_empty() => vec![classes.positive()],
+            (2, false) => (0..2).filter(|&class| alert_on[class].is_some()).collect(),
+            (count, _) => (0..count).collect(),
+        };
         let season = alerting.season.map_or(0, |season| if season == Season::Day { DAY } else { 7 * DAY });
         let slots = (season / pane.max(HOUR)).max(1);
         Ok(Self {
@@ -56,11 +72,13 @@ impl Rules {
             adopt_after: alerting.adopt_after.map_or(f64::INFINITY, |time| time as f64),
             season: if slots > 1 { season as f64 } else { 0.0 },
             slots: slots as usize,
-            positive: if multilabel { 1 } else { classes.positive() },
+            classes: classes.count(),
+            exclusive: !multilabel,
+            tested,
+            alert_on,
             false_alarm_every: alerting.false_alarm_every as f64,
             given,
             from_reference: alerting.baseline == Baseline::Reference,
-            problems: if multilabel { classes.count() } else { 1 },
         })
     }
 
@@ -73,25 +91,34 @@ impl Rules {
         }
     }
 
-    /// The baseline that the settings fix, for the one problem or for a label. `None` if it is learned.
-    pub(super) fn fixed(&self, label: Option<usize>, reference_stats: &ClassHistograms) -> Option<Vec<f64>> {
-        match (&self.given, label) {
-            (Some(given), Some(label)) => Some(vec![1.0 - given[label], given[label]]),
-            (Some(given), None) => Some(given.clone()),
-            (None, _) => self.from_reference.then(|| reference_stats.shares.to_vec()),
-        }
+    /// The single-label problem that a class or label is in.
+    pub(super) fn problem_of(&self, class: usize) -> usize {
+        if self.exclusive { 0 } else { class }
+    }
+
+    /// Whether `alert_on` lets this move raise an alert.
+    pub(super) fn announces(&self, class: usize, direction: Direction) -> bool {
+        matches!(
+            (self.alert_on[class], direction),
+            (Some(AlertOn::Both), _) | (Some(AlertOn::Up), Direction::Up) | (Some(AlertOn::Down), Direction::Down)
+        )
+    }
+
+    /// The baseline that the settings fix. `None` if it is learned.
+    pub(super) fn fixed(&self, reference_shares: &[f64]) -> Option<Vec<f64>> {
+        self.given.clone().or_else(|| self.from_reference.then(|| reference_shares.to_vec()))
     }
 
     /// A CUSUM passes h at most once in eʰ steps (Lorden, 1971). All the monitor's tests share the budget.
     pub fn threshold(&self, alarm_divisor: f64, tests: usize) -> f64 {
-        ((self.false_alarm_every / self.pane).max(20.0) * alarm_divisor * (tests * self.problems) as f64).ln()
+        ((self.false_alarm_every / self.pane).max(20.0) * alarm_divisor * tests as f64).ln()
     }
 
     /// About the smallest change in a share that is found within so many events, given how much an event
     /// says of its class beside a true label.
-    pub fn smallest_change(&self, share: f64, efficiency: f64, events: f64, classes: usize) -> f64 {
+    pub fn smallest_change(&self, share: f64, efficiency: f64, events: f64) -> f64 {
         let effect = self.min_effect.at(share);
         let noise = super::units::spread(share) / (events * efficiency).sqrt();
-        (effect / 2.0 + noise * (2.0 * self.threshold(1.0, if classes == 2 { 1 } else { classes })).sqrt()).max(effect)
+        (effect / 2.0 + noise * (2.0 * self.threshold(1.0, self.tested.len())).sqrt()).max(effect)
     }
 }

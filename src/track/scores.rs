@@ -6,12 +6,13 @@
 
 use ndarray::{Array1, Array2};
 
+use super::alert::RETURN_PANES;
 use super::baseline::MEMORY;
-use super::rules::{Moment, Rules};
+use super::rules::{PaneContext, Rules};
 use crate::model::time::Millis;
 use crate::numeric::kernels::{dot, lines, mix, slice, weigh};
 use crate::quantify::correction::histograms::ClassHistograms;
-use crate::quantify::estimate::evidence::BinnedScores;
+use crate::quantify::correction::learner::BinnedScores;
 use crate::stored::mirror;
 
 /// As far as a change of half the `auto` `min_effect`.
@@ -35,6 +36,31 @@ struct Recent {
 
 mirror!(struct Recent as Recent { memory, counts, squares, calm_at });
 
+impl Recent {
+    fn add(&mut self, counts: &Array1<f64>, fade: f64) {
+        let events = counts.sum();
+        let keep = fade * (-events / self.memory).exp();
+        self.counts = &self.counts * keep + counts;
+        self.squares = self.squares * keep * keep + events;
+    }
+
+    fn histogram(&self) -> Array1<f64> {
+        &self.counts / self.counts.sum()
+    }
+}
+
+/// What the scores of a pane show.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct ScoresVerdict {
+    /// If an alert begins with it: since when they have been changed.
+    pub changed_since: Option<Millis>,
+    /// Whether they look changed enough that a prior shift may be only that.
+    pub is_suspect: bool,
+    /// The part of the recent events that lie where no mix of the classes puts them.
+    pub displaced: f64,
+    pub has_returned: bool,
+}
+
 /// A change that has fired.
 #[derive(Clone, Debug)]
 struct ScoresChange {
@@ -50,18 +76,18 @@ mirror!(struct ScoresChange as ScoresChange { signature, distance, back });
 #[derive(Clone, Debug)]
 pub struct ScoresDetector {
     usual: Array1<f64>,
-    recent: [Recent; 3],
+    recent: [Recent; Self::SCALES],
     /// The shortest scale's mean distance beyond chance, and the tests behind that mean.
     ordinary: f64,
     tests: f64,
-    /// Whether the scores look changed enough that a prior shift should wait to be told apart.
-    pub suspect: bool,
     change: Option<ScoresChange>,
 }
 
-mirror!(struct ScoresDetector as ScoresDetector { usual, recent, ordinary, tests, suspect, change });
+mirror!(struct ScoresDetector as ScoresDetector { usual, recent, ordinary, tests, change });
 
 impl ScoresDetector {
+    pub const SCALES: usize = 3;
+
     pub fn new(bins: usize, now: Millis) -> Self {
         let recent = |scale: f64| Recent {
             memory: scale * (5 * bins).max(400) as f64,
@@ -74,7 +100,6 @@ impl ScoresDetector {
             recent: [1.0, 10.0, 100.0].map(recent),
             ordinary: 0.0,
             tests: 0.0,
-            suspect: false,
             change: None,
         }
     }
@@ -83,29 +108,35 @@ impl ScoresDetector {
         self.usual.len()
     }
 
-    /// Reads a pane. If the scores have changed, returns since when.
-    pub fn update(&mut self, rules: &Rules, moment: &Moment, binned: &BinnedScores, learning: bool) -> Option<Millis> {
-        let events = binned.histogram.sum();
+    /// Takes the scores as they are now for usual.
+    pub fn start_afresh(&mut self, now: Millis) {
+        *self = Self::new(self.bins(), now);
+    }
+
+    /// Reads a pane while no change is firing. `threshold` is the negative logarithm of a test's chance to err.
+    pub fn update(
+        &mut self,
+        rules: &Rules,
+        context: &PaneContext,
+        binned: &BinnedScores,
+        threshold: f64,
+        learning: bool,
+    ) -> ScoresVerdict {
         let fade = 1.0 - 1.0 / (MEMORY / rules.pane).max(16.0);
-        self.usual = &self.usual * fade + &binned.histogram;
+        self.usual = &self.usual * fade + &binned.counts;
         for recent in &mut self.recent {
-            let keep = fade * (-events / recent.memory).exp();
-            recent.counts = &recent.counts * keep + &binned.histogram;
-            recent.squares = recent.squares * keep * keep + events;
+            recent.add(&binned.counts, fade);
         }
-        let freedom = self.bins() as f64 - binned.reference_stats.shares.len() as f64;
+        let freedom = self.bins() as f64 - binned.reference.shares.len() as f64;
         if freedom < 1.0 || self.recent[0].counts.sum() < 50.0 {
-            return None;
+            return ScoresVerdict::default();
         }
 
         let all = self.usual.sum();
-        let reference_stats = &*binned.reference_stats;
         let usual = &self.usual / all;
-        let leak = leak(&usual, reference_stats);
-        let found = self
-            .recent
-            .each_ref()
-            .map(|recent| Unexplained::of(&(&recent.counts / recent.counts.sum()), &usual, &leak, reference_stats));
+        let leak = leak(&usual, binned.reference);
+        let found =
+            self.recent.each_ref().map(|each| Unexplained::of(&each.histogram(), &usual, &leak, binned.reference));
         // `usual` holds the recent events too.
         let noise =
             self.recent.each_ref().map(|recent| (recent.squares / recent.counts.sum().powi(2) - 1.0 / all).max(0.0));
@@ -114,52 +145,62 @@ impl ScoresDetector {
             let chance = noise[scale] * (freedom + 2.0 * (freedom * h).sqrt() + 2.0 * h);
             found[scale].distance / (FLOOR + found[scale].allowed + chance + 2.0 * h * self.ordinary.max(0.0))
         };
-        let h = rules.threshold(moment.alarm_divisor, 3);
-        let calm = [0, 1, 2].map(|scale| excess(scale, 1.0) <= 1.0);
-        let worst = (0..3).max_by(|&a, &b| excess(a, h).total_cmp(&excess(b, h))).unwrap_or(0);
-        let changed = excess(worst, h) > 1.0;
-        self.suspect = (0..3).any(|scale| excess(scale, 3.0) > 1.0);
-        for (recent, is_calm) in self.recent.iter_mut().zip(calm) {
-            if is_calm {
-                recent.calm_at = moment.span.end;
-            }
+        let scales = 0..Self::SCALES;
+        let worst = scales.clone().max_by(|&a, &b| excess(a, threshold).total_cmp(&excess(b, threshold))).unwrap_or(0);
+        let is_changed = excess(worst, threshold) > 1.0;
+        let is_suspect = scales.clone().any(|scale| excess(scale, 3.0) > 1.0);
+        let calm: Vec<usize> = scales.filter(|&scale| excess(scale, 1.0) <= 1.0).collect();
+        for scale in calm {
+            self.recent[scale].calm_at = context.span.end;
         }
 
-        if changed && !learning && self.tests >= WARM_UP {
-            self.change = Some(ScoresChange {
-                signature: found[worst].signature.clone(),
-                distance: found[worst].distance,
-                back: 0.0,
-            });
+        let mut verdict = ScoresVerdict { is_suspect, displaced: found[0].displaced, ..ScoresVerdict::default() };
+        if is_changed && !learning && self.tests >= WARM_UP {
+            let Unexplained { signature, distance, .. } = &found[worst];
+            self.change = Some(ScoresChange { signature: signature.clone(), distance: *distance, back: 0.0 });
             self.usual = (&self.usual - &self.recent[worst].counts).mapv(|count| count.max(0.0) + 1e-9);
-            for recent in &mut self.recent {
-                recent.counts = Array1::zeros(usual.len());
-                recent.squares = 0.0;
-            }
-            self.suspect = false;
-            return Some(self.recent[worst].calm_at.min(moment.span.start));
+            self.forget_recent();
+            verdict.changed_since = Some(self.recent[worst].calm_at.min(context.span.start));
+        } else {
+            self.tests = (self.tests + 1.0).min((MEMORY / rules.pane).max(32.0));
+            let beyond = found[0].distance - 1.25 * noise[0] * freedom;
+            self.ordinary += (beyond - beyond.clamp(0.0, found[0].allowed) - self.ordinary) / self.tests;
         }
-        self.tests = (self.tests + 1.0).min((MEMORY / rules.pane).max(32.0));
-        let beyond = found[0].distance - 1.25 * noise[0] * freedom;
-        self.ordinary += (beyond - beyond.clamp(0.0, found[0].allowed) - self.ordinary) / self.tests;
-        None
+        verdict
     }
 
-    /// A CUSUM of how little of the change's signature the panes still show. It takes three panes at least.
-    pub fn has_returned(&mut self, binned: &BinnedScores, threshold: f64) -> bool {
-        let Some(change) = &mut self.change else { return true };
-        let events = binned.histogram.sum();
-        let shown = change.signature.dot(&(&binned.histogram / events - &self.usual / self.usual.sum()));
-        change.back = (change.back + (events * (change.distance / 4.0 - shown)).min(threshold / 2.5)).max(0.0);
-        change.back > threshold
+    /// Reads a pane while a change is firing, with a CUSUM of how little of its signature the panes still show.
+    pub fn follow(&mut self, binned: &BinnedScores, threshold: f64) -> ScoresVerdict {
+        let Some(change) = &mut self.change else { return ScoresVerdict { has_returned: true, ..Default::default() } };
+        let events = binned.counts.sum();
+        let usual = &self.usual / self.usual.sum();
+        let shown = change.signature.dot(&(&binned.counts / events - &usual));
+        change.back = (change.back + (events * (change.distance / 4.0 - shown)).min(threshold / RETURN_PANES)).max(0.0);
+        let has_returned = change.back > threshold;
+
+        self.recent[0].add(&binned.counts, 1.0);
+        let no_leak = Array1::zeros(usual.len());
+        let displaced = Unexplained::of(&self.recent[0].histogram(), &usual, &no_leak, binned.reference).displaced;
+        if has_returned {
+            self.change = None;
+            self.forget_recent();
+        }
+        ScoresVerdict { displaced, has_returned, ..ScoresVerdict::default() }
+    }
+
+    fn forget_recent(&mut self) {
+        for recent in &mut self.recent {
+            recent.counts.fill(0.0);
+            recent.squares = 0.0;
+        }
     }
 }
 
 /// Where the reference has always misjudged a bin, it misjudges a re-mix's effect on that bin as much.
-fn leak(usual: &Array1<f64>, reference_stats: &ClassHistograms) -> Array1<f64> {
-    let precision = (usual + &mix(&reference_stats.histograms, reference_stats.shares.view()) + 1e-9).recip();
-    let fitted = mix(&reference_stats.histograms, remix(&reference_stats.histograms, &precision, usual).view())
-        .mapv(|x| x.max(0.0));
+fn leak(usual: &Array1<f64>, reference: &ClassHistograms) -> Array1<f64> {
+    let precision = (usual + &mix(&reference.histograms, reference.shares.view()) + 1e-9).recip();
+    let fitted =
+        mix(&reference.histograms, remix(&reference.histograms, &precision, usual).view()).mapv(|x| x.max(0.0));
     let misjudged = ((usual - &fitted) * 2.0 / (usual + &fitted + 1e-9)).pow2();
     misjudged.dot(usual) + LEAK + misjudged
 }
@@ -169,21 +210,24 @@ struct Unexplained {
     /// The residual over its variance.
     signature: Array1<f64>,
     distance: f64,
+    /// The residual's total variation.
+    displaced: f64,
     /// The distance that a true prior shift may leave.
     allowed: f64,
 }
 
 impl Unexplained {
-    fn of(seen: &Array1<f64>, usual: &Array1<f64>, leak: &Array1<f64>, reference_stats: &ClassHistograms) -> Self {
+    fn of(seen: &Array1<f64>, usual: &Array1<f64>, leak: &Array1<f64>, reference: &ClassHistograms) -> Self {
         let change = seen - usual;
         let precision = ((seen + usual) / 2.0 + 1e-9).recip();
-        let remix = remix(&reference_stats.histograms, &precision, &change);
-        let explained = mix(&reference_stats.histograms, remix.view());
+        let remix = remix(&reference.histograms, &precision, &change);
+        let explained = mix(&reference.histograms, remix.view());
         let residual = change - &explained;
-        let doubt = explained.pow2() * leak
-            + mix(&reference_stats.histograms, (remix.pow2() / &reference_stats.counts).view()) * 2.0;
+        let doubt =
+            explained.pow2() * leak + mix(&reference.histograms, (remix.pow2() / &reference.counts).view()) * 2.0;
         Self {
             distance: residual.pow2().dot(&precision),
+            displaced: residual.abs().sum() / 2.0,
             allowed: doubt.dot(&precision),
             signature: residual * precision,
         }

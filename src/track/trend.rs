@@ -3,8 +3,11 @@
 //! One filter expects a jump, and the others drift so as to remember more or fewer panes. They are
 //! mixed by how well each has predicted, which is how the smoothing adapts.
 
-use super::reading::Reading;
+use itertools::izip;
+
 use super::units::{lifted, spread};
+use crate::quantify::correction::histograms::ClassHistograms;
+use crate::quantify::estimate::reading::{ReadPane, Reading};
 use crate::stored::mirror;
 
 /// For each filter: the panes that it remembers (none for the jump), and the chance a pane of a switch to it.
@@ -23,9 +26,9 @@ struct Filter {
 
 mirror!(struct Filter as Filter { mean, variance, weight });
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Trend {
-    /// Inside the simplex.
+    /// Above 0 and under 1. Empty before the first pane.
     pub level: Vec<f64>,
     banks: Vec<[Filter; FILTERS.len()]>,
 }
@@ -33,25 +36,29 @@ pub struct Trend {
 mirror!(struct Trend as Trend { level, banks });
 
 impl Trend {
-    pub fn new(shares: impl Iterator<Item = f64>) -> Self {
-        let level = lifted(shares.map(|share| (share, 1e-6)));
+    pub fn new(shares: &[f64], exclusive: bool) -> Self {
+        let level = lifted(shares.iter().map(|&share| (share, 1e-6)), exclusive);
         let bank = |&mean: &f64| FILTERS.map(|(_, chance)| Filter { mean, variance: 1.0, weight: chance / SWITCH });
         Self { banks: level.iter().map(bank).collect(), level }
     }
 
     /// `gap` is the time since the last pane, in panes.
-    pub fn update(&mut self, readings: &[Reading], events: f64, gap: f64) {
+    pub fn update(&mut self, pane: &ReadPane, gap: f64, exclusive: bool) {
         // Tiny panes count as parts of one pane of 100 events.
-        let part = (events / 100.0).min(1.0);
+        let part = (pane.evidence.events / 100.0).min(1.0);
         let classes = self.level.len() as f64;
-        let each = self.banks.iter_mut().zip(readings).zip(&self.level).map(|((bank, reading), &level)| {
+        let least = pane.evidence.of_reference(ClassHistograms::least_shares);
+        let each = izip!(&mut self.banks, &pane.readings, &self.level, least).map(|(bank, reading, &level, least)| {
             interact(bank, (-gap * part * SWITCH).exp());
             observe(bank, *reading, level, part, gap);
             // A share well under its own error is not known to be that small.
             let error = bank.iter().map(|filter| filter.variance).fold(f64::MAX, f64::min).sqrt();
-            (bank.iter().map(|filter| filter.weight * filter.mean).sum(), (0.3 * error).clamp(1e-6, 0.5 / classes))
+            (
+                bank.iter().map(|filter| filter.weight * filter.mean).sum(),
+                (0.3 * error).max(least).clamp(1e-6, 0.5 / classes),
+            )
         });
-        self.level = lifted(each);
+        self.level = lifted(each, exclusive);
     }
 }
 
@@ -69,16 +76,18 @@ fn interact(bank: &mut [Filter], stay: f64) {
     }
 }
 
-fn observe(bank: &mut [Filter], Reading { share, size, .. }: Reading, level: f64, part: f64, gap: f64) {
+fn observe(bank: &mut [Filter], reading: Reading, level: f64, part: f64, gap: f64) {
+    let share = reading.share();
     let unit = spread(level).powi(2);
-    // Judged by the noise half-way to the reading, one member of a rare class is not a jump.
-    let judged = unit.max(spread(((level + share) / 2.0).clamp(0.0, 1.0)).powi(2)) / size;
+    // Judged by the noise half-way to the reading, one member of a rare class is not a jump, and a whole pane of them is.
+    let half_way = unit.max(spread(((level + share) / 2.0).clamp(0.0, 1.0)).powi(2));
     for (filter, (memory, _)) in bank.iter_mut().zip(FILTERS) {
-        filter.variance += memory.map_or(part * JUMP * unit, |memory| gap * (part / memory).powi(2) * unit / size);
+        let noise = memory.map_or(half_way, |_| unit) / reading.size;
+        filter.variance += memory.map_or(part * JUMP * half_way, |memory| gap * (part / memory).powi(2) * noise);
         let error = share - filter.mean;
-        let total = filter.variance + judged;
+        let total = filter.variance + half_way / reading.size;
         filter.weight = filter.weight.ln() - (total.ln() + error * error / total) / 2.0;
-        let gain = filter.variance / (filter.variance + unit / size);
+        let gain = filter.variance / (filter.variance + noise);
         filter.mean += gain * error;
         filter.variance *= 1.0 - gain;
     }

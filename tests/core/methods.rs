@@ -4,7 +4,7 @@ use crate::model::classes::PerClass;
 use crate::model::record::Flag;
 use crate::model::settings::{Method, Monitor};
 use crate::numeric::simplex::minimise;
-use crate::quantify::estimate::EstimateContext;
+use crate::quantify::estimate::{EstimateContext, WindowPart};
 use crate::quantify::methods::sld::Likelihood;
 use crate::quantify::models::Models;
 use crate::quantify::reference::sampling::{Random, seeded, uniform_shares};
@@ -300,7 +300,8 @@ fn stated_confusion_may_have_a_column_for_abstentions() {
     ] {
         assert!(monitor.knowledge.states_abstentions(&classes(2)));
         let models = Models::fit(None, &monitor, &classes(2)).unwrap();
-        let estimate: Estimate = models.estimate(&[("", &Total::of(shape, &summary))], &EstimateContext::WHOLE_STREAM);
+        let estimate: Estimate =
+            models.estimate(&[WindowPart::alone("", &Total::of(shape, &summary))], &EstimateContext::WHOLE_STREAM);
         assert_near(&estimate.prevalence, &[0.2, 0.8], 1e-6);
         assert_near(&estimate.methods[&Method::Acc], &[0.2, 0.8], 1e-6);
     }

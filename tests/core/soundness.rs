@@ -9,8 +9,8 @@ use crate::model::series::Series;
 use crate::model::settings::{Calibrate, Method, Monitor, Task};
 use crate::numeric::linear::{Cholesky, covariance_on_simplex, eigen};
 use crate::numeric::simplex::{minimise, normalised, project};
-use crate::quantify::estimate::EstimateContext;
-use crate::quantify::estimate::evidence::Evidence;
+use crate::quantify::estimate::reading::{PaneReader, Reading};
+use crate::quantify::estimate::{EstimateContext, WindowPart};
 use crate::quantify::models::Models;
 use crate::quantify::reference::sampling::{Random, seeded};
 use crate::summary::{Shape, Summary, Total, origin};
@@ -124,13 +124,16 @@ fn audit(summary: &mut Summary, labelled: &Reference, weighted: bool) {
     }
 }
 
-fn read(models: &Models, shape: Shape, summary: &Summary) -> (Estimate, Vec<Evidence>) {
-    let estimate = models.estimate(&[("", &Total::of(shape, summary))], &EstimateContext::WHOLE_STREAM);
-    (estimate, models.evidence(&[("", Total::of(shape, summary))], &Series::All))
+fn read(models: &Models, shape: Shape, summary: &Summary) -> (Estimate, Vec<Reading>) {
+    let total = Total::of(shape, summary);
+    let estimate = models.estimate(&[WindowPart::alone("", &total)], &EstimateContext::WHOLE_STREAM);
+    let evidence = models.evidence(&[("".into(), total)], &Series::All);
+    let even = vec![1.0 / shape.width().max(2) as f64; shape.width()];
+    (estimate, evidence.map(|evidence| PaneReader::default().read(&evidence, &even, &[]).readings).unwrap_or_default())
 }
 
 #[track_caller]
-fn assert_sound(estimate: &Estimate, evidence: &[Evidence], shape: Shape) {
+fn assert_sound(estimate: &Estimate, readings: &[Reading], shape: Shape) {
     let is_share = |x: &f64| (-1e-6..=1.0 + 1e-6).contains(x);
     for shares in estimate.methods.values().chain([&estimate.prevalence]) {
         assert!(shares.len() == shape.width() && shares.iter().all(is_share), "{estimate:?}");
@@ -149,10 +152,8 @@ fn assert_sound(estimate: &Estimate, evidence: &[Evidence], shape: Shape) {
     if let Some(mean) = estimate.mean {
         assert!((mean.lower..=mean.upper).contains(&mean.value) && (mean.upper - mean.lower).is_finite(), "{mean:?}");
     }
-    for each in evidence {
-        let mut numbers = each.ratios.iter().chain(&each.weights).chain(each.bias.iter().flatten());
-        assert!(numbers.all(|x| x.is_finite()));
-        assert!(each.sld.iter().flat_map(|(shares, variances)| shares.iter().chain(variances)).all(|x| x.is_finite()));
+    for reading in readings {
+        assert!(reading.share().is_finite() && reading.size.is_finite() && reading.size > 0.0, "{reading:?}");
     }
 }
 

@@ -31,7 +31,7 @@ impl EstimateStage {
     }
 
     fn series_board(&self, series: &Series, data: &SeriesData, wall: Millis) -> Option<SeriesBoard> {
-        let status = data.state.watch.status();
+        let status = data.state.tracker.status();
         if *series != Series::All && data.panes.is_empty() && status.firing.is_empty() {
             return None;
         }

@@ -3,6 +3,7 @@
 //! A window is published again only while it has all its panes and its count of revisions. So no revision is used
 //! twice, and none has fewer events than the one before.
 
+use std::collections::BTreeSet;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -40,12 +41,15 @@ impl EstimateStage {
         }
     }
 
-    /// Puts other references in force. Windows that were waiting for one of them are revised.
+    /// Puts other references in force. Windows that were waiting for one of them are revised. Panes that a replaced
+    /// reference has read stay with it.
     pub fn use_models(&mut self, models: Arc<Models>) {
         let awaited = std::mem::take(&mut self.state.unknown);
         let (arrived, still_awaited) = awaited.into_iter().partition(|(version, _)| models.knows(version));
         self.state.unknown = still_awaited;
-        self.models = models;
+        let panes = self.store.series.values().flat_map(|data| data.panes.values());
+        let used: BTreeSet<&str> = panes.flat_map(|pane| &pane.drifts).map(|each| &*each.reference).collect();
+        self.models = Arc::new(models.succeeding(&self.models, |model| used.contains(&*model.identity)));
 
         let mut corrected = Vec::new();
         for (series, data) in &self.store.series {

@@ -10,6 +10,8 @@
 //! `trust` is the part of the scores' movement that neither drift nor chance accounts for. `error` is that of sampling
 //! the events and the reference, plus an error of the log odds that grows with the drift.
 
+use std::ops::{Add, Mul, Sub};
+
 use ndarray::Array1;
 
 use super::drift::{Drift, UNSEEN};
@@ -18,10 +20,58 @@ use super::prior_shift::Correction;
 use crate::numeric::Unsolved;
 use crate::numeric::simplex::normalised;
 use crate::quantify::methods::interval::IntervalEstimate;
+use crate::stored::mirror;
 
 /// The variance of a class's log odds, for each unit of √drift, if its scores said nothing of its events.
 /// The power and the factor are fitted on the tuning streams of docs/accuracy.md.
 const LOG_ODDS_VARIANCE: f64 = 1.1;
+
+pub fn log_odds_variance(drift: f64) -> f64 {
+    LOG_ODDS_VARIANCE * drift.sqrt()
+}
+
+/// The two estimates of one share between which trust chooses, or a change in them.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Ends {
+    pub plain: f64,
+    pub corrected: f64,
+}
+
+mirror!(struct Ends as Ends { plain, corrected });
+
+impl Ends {
+    pub fn both(share: f64) -> Self {
+        Self { plain: share, corrected: share }
+    }
+
+    pub fn at(self, trust: f64) -> f64 {
+        self.plain + trust * (self.corrected - self.plain)
+    }
+}
+
+impl Add for Ends {
+    type Output = Self;
+
+    fn add(self, other: Self) -> Self {
+        Self { plain: self.plain + other.plain, corrected: self.corrected + other.corrected }
+    }
+}
+
+impl Sub for Ends {
+    type Output = Self;
+
+    fn sub(self, other: Self) -> Self {
+        self + other * -1.0
+    }
+}
+
+impl Mul<f64> for Ends {
+    type Output = Self;
+
+    fn mul(self, factor: f64) -> Self {
+        Self { plain: self.plain * factor, corrected: self.corrected * factor }
+    }
+}
 
 impl Correction {
     /// The whole correction, in the interval that holds under prior shift.
@@ -47,7 +97,7 @@ impl Correction {
 
         // An error of the log odds moves a share by p(1 − p), and the uncertain part of its events by `label_variance`.
         let sensitivity = &shares * &(1.0 - &shares) * &self.label_variance;
-        let variance = &whole.variance + sensitivity * (LOG_ODDS_VARIANCE * drift.shown.sqrt());
+        let variance = &whole.variance + sensitivity * log_odds_variance(drift.shown);
         let mut interval = IntervalEstimate::normal(shares, variance.clone(), deviate);
 
         // The drift may be more than has been shown.

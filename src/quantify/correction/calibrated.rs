@@ -1,7 +1,5 @@
 //! The calibrated rows of the reference and of a window, which a correction compares.
 
-use std::sync::Arc;
-
 use ndarray::{Array1, Array2};
 
 use super::bins::Bins;
@@ -35,7 +33,7 @@ pub struct CalibratedReference {
     /// Each row's share of its class.
     pub(super) within: Array1<f64>,
     pub bins: Bins,
-    pub classes: Arc<ClassHistograms>,
+    pub classes: ClassHistograms,
     /// The mean posterior. Dividing by it, not by the label shares, gives likelihood ratios even where
     /// the calibration's biases were shrunk.
     pub prior: Array1<f64>,
@@ -81,7 +79,7 @@ impl CalibratedReference {
         let second = gram(&rows.scores, &rows.weights);
         let posterior_variance = &second.diag() / size - prior.pow2();
         let efficiency = (posterior_variance / (&prior * &(1.0 - &prior) + 1e-30)).clamp(1e-3, 1.0);
-        let classes = Arc::new(ClassHistograms { shares, counts: counts.clone(), histograms, efficiency });
+        let classes = ClassHistograms { shares, counts: counts.clone(), histograms, efficiency };
         Self { rows, within, bins, classes, prior, size, prior_size, counts, labelled, second }
     }
 
@@ -92,12 +90,12 @@ impl CalibratedReference {
             rows: LabelledRows { scores: Array2::zeros((classes, 0)), labels: Vec::new(), weights: Array1::zeros(0) },
             within: Array1::zeros(0),
             bins: Bins::default(),
-            classes: Arc::new(ClassHistograms {
+            classes: ClassHistograms {
                 shares: prior.clone(),
                 counts: Array1::from_elem(classes, EXACT),
                 histograms: Array2::ones((classes, 1)),
                 efficiency: Array1::ones(classes),
-            }),
+            },
             prior,
             size: 0.0,
             prior_size: EXACT,

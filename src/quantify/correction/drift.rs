@@ -2,12 +2,16 @@
 //!
 //! The events' part of chance averages out over time. The reference's part is the same in every window.
 
+use std::sync::Arc;
+
+use crate::stored::mirror;
+
 /// No stream is quite like its reference. Differences too small to show are taken to add this part to the reference's
 /// own variance. Fitted, so that intervals hold on the pools of docs/accuracy.md, which differ by about that much.
 pub const UNSEEN: f64 = 0.5;
 
 /// A misfit shows drift beyond this many standard errors of the reference, or of many pooled windows.
-const ERRORS: f64 = 3.0;
+pub const ERRORS: f64 = 3.0;
 /// One window's chi-square is skewed, and there are many windows. This leaves under 1 in 3,000 at 8 degrees of freedom.
 const ERRORS_OF_ONE_WINDOW: f64 = 5.0;
 
@@ -46,7 +50,25 @@ pub struct Drift {
     pub likely: f64,
 }
 
+mirror!(struct Drift as Drift { shown, likely });
+
+/// The drift of one model version's events, as it was known after a pane.
+#[derive(Clone, Debug)]
+pub struct VersionDrift {
+    pub version: Arc<str>,
+    /// The identity of the reference that read them.
+    pub reference: Arc<str>,
+    pub drift: Drift,
+}
+
+mirror!(struct VersionDrift as VersionDrift { version, reference, drift });
+
 impl Drift {
+    /// That from a reference, if it is among these.
+    pub fn among(drifts: &[VersionDrift], reference: &str) -> Option<Self> {
+        drifts.iter().find(|each| *each.reference == *reference).map(|each| each.drift)
+    }
+
     pub fn max(self, other: Self) -> Self {
         Self { shown: self.shown.max(other.shown), likely: self.likely.max(other.likely) }
     }

@@ -1,9 +1,10 @@
 //! The method `auto`: a window's correction under prior shift, and how much of it to apply. `auto` states the model.
 
-mod auto;
+pub mod auto;
 mod bins;
 pub mod calibrated;
 mod distributions;
 pub mod drift;
 pub mod histograms;
+pub mod learner;
 pub mod prior_shift;

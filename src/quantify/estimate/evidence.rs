@@ -1,108 +1,165 @@
-//! A pane as the trackers read it: likelihood ratios, whichever model versions made them.
+//! All that can be worked out of a pane without the stream's past, so that panes can be prepared in parallel.
 
+use std::ops::Range;
 use std::sync::Arc;
 
-use ndarray::{Array1, Array2, Axis, concatenate};
+use ndarray::{Array1, Array2, Axis, array, concatenate};
 
 use crate::model::series::Series;
 use crate::numeric::linear::covariance_on_simplex;
 use crate::numeric::{Unsolved, finite};
 use crate::quantify::correction::histograms::ClassHistograms;
+use crate::quantify::correction::learner::BinnedScores;
 use crate::quantify::methods::sld::Likelihood;
-use crate::quantify::models::Models;
+use crate::quantify::models::{Model, Models};
 use crate::quantify::quantifier::{Quantifier, check_means};
 use crate::summary::{Observation, Total};
 
-/// A pane's own estimates are used from this many events, and its SLD only with this many for each class.
+/// A pane is solved by itself from this many events, and only with this many for each class.
 const LEAST_EVENTS: f64 = 25.0;
 const LEAST_EVENTS_A_CLASS: f64 = 10.0;
 
-/// A histogram of the part of a pane that was read through one reference, for the detector of changed scores.
-#[derive(Clone, Debug)]
-pub struct BinnedScores {
-    /// The reference's hash.
-    pub reference: Arc<str>,
-    pub reference_stats: Arc<ClassHistograms>,
+/// What a pane's events say, as far as their model versions have references. Every number is finite.
+pub struct Evidence<'a> {
+    models: &'a Models,
     pub events: f64,
-    /// Rows in each of the fit test's bins.
-    pub histogram: Array1<f64>,
+    /// The one with the most events first.
+    pub versions: Vec<VersionEvidence<'a>>,
+    pub(super) problems: Vec<ProblemEvidence>,
+    /// The mean raw score of each class or label.
+    pub(super) mean_scores: Array1<f64>,
 }
 
-/// What a pane's events say to the trackers about one problem.
-#[derive(Clone, Debug)]
-pub struct Evidence {
+/// One model version's part of a pane.
+pub struct VersionEvidence<'a> {
+    pub name: Arc<str>,
+    pub model: &'a Model,
     pub events: f64,
+    /// For each problem.
+    pub binned: Vec<BinnedScores<'a>>,
+}
+
+/// The events of all versions in one problem.
+pub(super) struct ProblemEvidence {
     /// One line for each class: how likely each row is in that class, up to a factor for the row.
     pub ratios: Array2<f64>,
+    /// They sum to the rows, since a sample says no more than its rows do.
     pub weights: Array1<f64>,
-    /// The pane's own SLD and its sampling variance, if it has enough events to be clear of the boundary.
-    pub sld: Option<(Array1<f64>, Array1<f64>)>,
-    /// `auto` less SLD, where the stream is known to drift.
-    pub bias: Option<Array1<f64>>,
-    pub by_reference: Vec<BinnedScores>,
+    pub plain: Array1<f64>,
+    pub solved: Option<Solved>,
 }
 
-/// One model version's events in one problem, with what reads them.
-struct VersionEvents<'a> {
-    reference: &'a Arc<str>,
-    quantifier: &'a Quantifier,
-    observation: &'a Observation,
+/// A pane's own corrected shares, and their sampling variances.
+pub(super) struct Solved {
+    pub shares: Array1<f64>,
+    pub variances: Array1<f64>,
 }
 
 impl Models {
-    /// What a pane's events say to the trackers, for each single-label problem. Empty if no version is known,
-    /// or the solvers fail.
-    pub fn evidence(&self, totals: &[(&str, Total)], series: &Series) -> Vec<Evidence> {
-        let with_events = totals.iter().filter(|(_, total)| total.events() > 0);
-        let observed: Vec<_> =
-            with_events.filter_map(|(version, total)| Some((self.of(version)?, total.observe()))).collect();
-        if observed.is_empty() {
-            return Vec::new();
+    /// `None` if no version is known, or the solvers fail.
+    pub fn evidence(&self, totals: &[(Arc<str>, Total)], series: &Series) -> Option<Evidence<'_>> {
+        let mut versions = Vec::new();
+        let mut totals: Vec<_> = totals.iter().filter(|(name, total)| total.events() > 0 && self.knows(name)).collect();
+        totals.sort_by_key(|(_, total)| std::cmp::Reverse(total.events()));
+        let events = totals.iter().map(|(_, total)| total.events() as f64).sum();
+        let mean_scores =
+            totals.iter().map(|(_, total)| Array1::from(total.means()) * (total.events() as f64 / events));
+        let mean_scores = mean_scores.reduce(|a, b| a + b)?;
+
+        let mut problems: Vec<_> = self.newest().quantifiers.iter().map(|_| ProblemSums::default()).collect();
+        for (name, total) in totals {
+            let model = self.of(name)?;
+            let mut binned = Vec::new();
+            for ((quantifier, observation), sums) in model.quantifiers.iter().zip(total.observe()).zip(&mut problems) {
+                binned.push(sums.add(quantifier.of(series), &observation, events).ok()?);
+            }
+            versions.push(VersionEvidence { name: name.clone(), model, events: total.events() as f64, binned });
         }
-        let mut evidence = Vec::new();
-        for problem in 0..self.newest().quantifiers.len() {
-            let versions = observed.iter().map(|(model, observations)| VersionEvents {
-                reference: &model.hash,
-                quantifier: model.quantifiers[problem].of(series),
-                observation: &observations[problem],
-            });
-            let Ok(of_problem) = Evidence::of(&versions.collect::<Vec<_>>()) else { return Vec::new() };
-            evidence.push(of_problem);
-        }
-        evidence
+        let problems = problems.into_iter().map(|sums| sums.finish().ok()).collect::<Option<_>>()?;
+        Some(Evidence { models: self, events, versions, problems, mean_scores })
     }
 }
 
-impl Evidence {
-    /// Needs a version. Every number in the result is finite.
-    fn of(versions: &[VersionEvents]) -> Result<Self, Unsolved> {
-        let mut events: f64 = versions.iter().map(|version| version.observation.events).sum();
-        let mut ratios = Vec::new();
-        let mut by_reference = Vec::new();
-        for &VersionEvents { reference, quantifier, observation } in versions {
-            check_means(observation)?;
-            let window = quantifier.window(observation);
-            by_reference.push(BinnedScores {
-                reference: reference.clone(),
-                reference_stats: Arc::new(quantifier.histograms().clone()),
-                histogram: quantifier.histogram(observation, &window),
-                events: observation.events,
-            });
-            ratios.push(window.rows * quantifier.prior().recip().insert_axis(Axis(1)));
-        }
-        let bias = None;
-        let ratios = joined(ratios);
-        let weights: Array1<f64> = versions.iter().flat_map(|version| &version.observation.weights).copied().collect();
+impl Evidence<'_> {
+    /// The version with the most events.
+    pub fn main(&self) -> &VersionEvidence<'_> {
+        &self.versions[0]
+    }
 
-        // A sample says no more than its rows do, however many events they stand for.
-        if versions.iter().any(|version| version.observation.sampled) {
-            events = events.min(weights.len() as f64);
+    /// Whether a reference, by its [`Model::identity`], is still one of the monitor's.
+    pub fn is_in_force(&self, reference: &str) -> bool {
+        self.models.versions().iter().any(|(_, model)| *model.identity == *reference)
+    }
+
+    /// A figure of the main version's reference, for each class or label.
+    pub fn of_reference(&self, figure: impl Fn(&ClassHistograms) -> Array1<f64>) -> Vec<f64> {
+        let figures: Vec<_> = self.main().binned.iter().map(|binned| figure(binned.reference)).collect();
+        self.models.gather(figures.iter()).to_vec()
+    }
+
+    /// The classes of a problem that the monitor has a share for: all, or only a label's presence.
+    pub(super) fn own_classes(&self) -> Range<usize> {
+        if self.models.multilabel { 1..2 } else { 0..self.mean_scores.len() }
+    }
+
+    /// From a share for each class or label, the shares of each problem.
+    pub(super) fn by_problem(&self, shares: &[f64]) -> Vec<Array1<f64>> {
+        match self.models.multilabel {
+            true => shares.iter().map(|&share| array![1.0 - share, share]).collect(),
+            false => vec![shares.to_vec().into()],
         }
-        let weights = &weights * (events / weights.sum());
-        finite(ratios.iter().chain(&weights))?;
-        let has_enough = events >= LEAST_EVENTS && events >= LEAST_EVENTS_A_CLASS * ratios.nrows() as f64;
-        let sld = if has_enough { Some(sld_with_variance(&ratios, &weights)?) } else { None };
-        Ok(Self { events, ratios, weights, sld, bias, by_reference })
+    }
+}
+
+/// One problem's evidence, while the versions are added.
+#[derive(Default)]
+struct ProblemSums {
+    ratios: Vec<Array2<f64>>,
+    weights: Vec<f64>,
+    rows: f64,
+    /// Each version's shares, times its part of the events.
+    plain: Vec<Array1<f64>>,
+    sld: Vec<Array1<f64>>,
+    corrected: Vec<Array1<f64>>,
+}
+
+impl ProblemSums {
+    /// Adds one version's part of a pane with so many `events`.
+    fn add<'a>(
+        &mut self,
+        quantifier: &'a Quantifier,
+        observation: &Observation,
+        events: f64,
+    ) -> Result<BinnedScores<'a>, Unsolved> {
+        check_means(observation)?;
+        let part = observation.events / events;
+        let window = quantifier.window(observation);
+        let binned =
+            BinnedScores { reference: quantifier.histograms(), counts: quantifier.histogram(observation, &window) };
+        self.plain.push(quantifier.calibrated().debiased(&window.mean()) * part);
+        if events >= LEAST_EVENTS.max(LEAST_EVENTS_A_CLASS * observation.means.len() as f64) {
+            let correction = quantifier.calibrated().correct(&window)?;
+            self.corrected.push(quantifier.corrected_shares(&correction) * part);
+            self.sld.push(correction.sld.shares * part);
+        }
+        self.ratios.push(window.rows * quantifier.prior().recip().insert_axis(Axis(1)));
+        self.weights.extend(&observation.weights);
+        self.rows += observation.rows();
+        Ok(binned)
+    }
+
+    fn finish(self) -> Result<ProblemEvidence, Unsolved> {
+        let sum = |parts: Vec<Array1<f64>>| parts.into_iter().reduce(|a, b| a + b);
+        let ratios = joined(self.ratios);
+        let weights = Array1::from(self.weights);
+        let weights = &weights * (self.rows / weights.sum());
+        let plain = sum(self.plain).unwrap_or_default();
+        finite(ratios.iter().chain(&weights).chain(&plain))?;
+        let solved = match sum(self.corrected).zip(sum(self.sld)) {
+            Some((shares, sld)) => Some(Solved { shares, variances: variances(&ratios, &weights, &sld)? }),
+            None => None,
+        };
+        Ok(ProblemEvidence { ratios, weights, plain, solved })
     }
 }
 
@@ -116,12 +173,10 @@ fn joined(mut matrices: Vec<Array2<f64>>) -> Array2<f64> {
     all.as_standard_layout().into_owned()
 }
 
-/// The likeliest shares, and their variances by the inverse of the observed information.
-fn sld_with_variance(ratios: &Array2<f64>, weights: &Array1<f64>) -> Result<(Array1<f64>, Array1<f64>), Unsolved> {
+/// The variances of the likeliest shares, by the inverse of the observed information.
+fn variances(ratios: &Array2<f64>, weights: &Array1<f64>, shares: &Array1<f64>) -> Result<Array1<f64>, Unsolved> {
     let classes = ratios.nrows();
     let likelihood = Likelihood { rows: ratios, weights, prior: &Array1::ones(classes) };
-    let shares = likelihood.maximise(None).checked()?.shares;
-    let information = likelihood.information(&shares) + Array2::<f64>::eye(classes) * 1e-9;
-    let variances = covariance_on_simplex(&information)?.diag().mapv(|variance| variance.max(1e-12));
-    Ok((shares, variances))
+    let information = likelihood.information(shares) + Array2::<f64>::eye(classes) * 1e-9;
+    Ok(covariance_on_simplex(&information)?.diag().mapv(|variance| variance.max(1e-12)))
 }

@@ -6,7 +6,8 @@ mod context;
 pub mod evidence;
 pub mod gap;
 mod pooled;
+pub mod reading;
 pub mod tally;
 mod version;
 
-pub use self::context::EstimateContext;
+pub use self::context::{EstimateContext, WindowPart};

@@ -4,28 +4,27 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use ndarray::Array1;
 
-use super::context::EstimateContext;
+use super::context::{EstimateContext, WindowPart};
 use super::version::VersionEstimate;
 use crate::model::record::{Bounded, Estimate, Flag, Quality};
 use crate::model::settings::Method;
 use crate::numeric::finite;
 use crate::quantify::methods::interval::IntervalEstimate;
 use crate::quantify::methods::quality::ExpectedConfusion;
-use crate::quantify::models::Models;
+use crate::quantify::models::{Model, Models};
 use crate::quantify::reference::weights::FEW;
-use crate::summary::Total;
 
-/// If the known versions have under this part of the events, the newest reads the rest.
+/// If the known versions have under this part of the events, they do not speak for the rest.
 const LEAST_KNOWN: f64 = 0.1;
 
 impl Models {
     /// The estimate for the events of each version, each corrected by its own reference and pooled by count.
     ///
     /// Events of a version with no reference could be of any class, as far as the interval goes. For the
-    /// estimate they are taken to be like the others, or where there are hardly any, read by the newest.
+    /// estimate they are taken to be like the others, or where there are hardly any, like the stream's past.
     /// Events for which the solvers fail count at their mean scores, and could be of any class too.
-    pub fn estimate(&self, totals: &[(&str, &Total)], context: &EstimateContext) -> Estimate {
-        let pool = Pool::of(self, totals, context);
+    pub fn estimate(&self, parts: &[WindowPart], context: &EstimateContext) -> Estimate {
+        let pool = Pool::of(self, parts, context);
         let audited = pool.versions.iter().map(|(_, version)| version.audited).sum();
         let mut flags = pool.flags();
         let mut interval = pool.interval();
@@ -57,6 +56,11 @@ impl Models {
             audited,
         }
     }
+
+    /// The model that reads a part: the one that its events came under, if that is at hand.
+    pub fn reader_of(&self, part: &WindowPart) -> Option<&Model> {
+        part.replaced.and_then(|identity| self.retired(identity)).or_else(|| self.of(part.version))
+    }
 }
 
 /// The estimates of a window's model versions, ready to be pooled.
@@ -69,21 +73,25 @@ struct Pool {
 }
 
 impl Pool {
-    fn of(models: &Models, totals: &[(&str, &Total)], context: &EstimateContext) -> Self {
-        let events = totals.iter().map(|(_, total)| total.events()).sum::<u64>() as f64;
-        let known = totals.iter().filter(|(version, _)| models.knows(version));
-        let known_events = known.map(|(_, total)| total.events()).sum::<u64>() as f64;
+    fn of(models: &Models, parts: &[WindowPart], context: &EstimateContext) -> Self {
+        let events = parts.iter().map(|part| part.total.events()).sum::<u64>() as f64;
+        let known = parts.iter().filter(|part| models.knows(part.version));
+        let known_events = known.map(|part| part.total.events()).sum::<u64>() as f64;
         let reads_all = known_events < LEAST_KNOWN * events;
         let read_events = if reads_all { events } else { known_events };
 
         let mut versions = Vec::new();
-        for (version, total) in totals {
-            let model = match models.of(version) {
-                Some(model) => model,
-                None if reads_all => models.newest(),
-                None => continue,
-            };
-            versions.push((total.events() as f64 / read_events, VersionEstimate::of(models, model, total, context)));
+        for part in parts {
+            let reader = models.reader_of(part);
+            if reader.is_none() && !reads_all {
+                continue;
+            }
+            let model = reader.unwrap_or(models.newest());
+            let mut estimate = VersionEstimate::of(models, model, part, context);
+            if reader.is_none() || part.replaced.is_some_and(|identity| *model.identity != *identity) {
+                estimate.allow_for_foreign_reference(part.trend.as_ref());
+            }
+            versions.push((part.total.events() as f64 / read_events, estimate));
         }
         Self { versions, events, known_events }
     }

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use itertools::Itertools;
 use ndarray::{Array1, Array2, array};
 
-use super::context::EstimateContext;
+use super::context::{EstimateContext, WindowPart};
 use crate::model::record::Flag;
 use crate::model::series::Series;
 use crate::model::settings::Method;
@@ -37,14 +37,27 @@ pub struct VersionEstimate {
 }
 
 impl VersionEstimate {
-    pub fn of(models: &Models, model: &Model, total: &Total, context: &EstimateContext) -> Self {
-        Self::solved(models, model, total, context).unwrap_or_else(|_| Self::unsolved(models, model, total))
+    pub fn of(models: &Models, model: &Model, part: &WindowPart, context: &EstimateContext) -> Self {
+        Self::solved(models, model, part, context).unwrap_or_else(|_| Self::unsolved(models, model, part.total))
     }
 
-    fn solved(models: &Models, model: &Model, total: &Total, context: &EstimateContext) -> Result<Self, Unsolved> {
+    /// The reference may be of another classifier, so the stream's trend is a better guess than its reading. With no
+    /// trend, counting is better where the scores do not fit.
+    pub fn allow_for_foreign_reference(&mut self, trend: Option<&Array1<f64>>) {
+        let counted = self.flags.contains(&Flag::PoorFit).then(|| &self.methods[&Method::Cc]);
+        if let Some(guess) = trend.or(counted).filter(|_| self.audited == 0) {
+            let step = guess - &self.interval.shares;
+            let moved = |bound: &Array1<f64>| (bound + &step).clamp(0.0, 1.0);
+            self.interval.extend_to(&moved(&self.interval.lower), &moved(&self.interval.upper));
+            self.interval.move_to(guess.clone());
+        }
+    }
+
+    fn solved(models: &Models, model: &Model, part: &WindowPart, context: &EstimateContext) -> Result<Self, Unsolved> {
+        let total = part.total;
         let series = context.series;
         let observations = total.observe();
-        let mut problems = Problems::estimate(models, model, &observations, series, Drift::default())?;
+        let mut problems = Problems::estimate(models, model, &observations, series, part.drift)?;
         let mut flags: BTreeSet<Flag> = problems.estimates.iter().flat_map(|each| &each.flags).copied().collect();
 
         if let Some(regression) = &model.regression {

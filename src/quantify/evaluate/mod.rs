@@ -14,7 +14,7 @@ use self::scoring::{Brier, Errors, ReliabilityPoint, reliability};
 use crate::model::record::Estimate;
 use crate::model::reference::Reference;
 use crate::model::settings::Method;
-use crate::quantify::estimate::EstimateContext;
+use crate::quantify::estimate::{EstimateContext, WindowPart};
 use crate::quantify::models::Models;
 use crate::quantify::reference::sampling::{summarise, true_shares};
 use crate::quantify::reference::weights::relative;
@@ -105,7 +105,8 @@ impl Experiment {
         let shape = Shape::new(self.task, test.classes());
         let summary = summarise(test, shape, rows);
         let total = Total::of(shape, &summary);
-        let estimate = models.estimate(&[(newest_version(models), &total)], &EstimateContext::WHOLE_STREAM);
+        let estimate =
+            models.estimate(&[WindowPart::alone(newest_version(models), &total)], &EstimateContext::WHOLE_STREAM);
         let briers = with_briers.then(|| briers(models, test, rows, &estimate.prevalence));
         Some(SampleResult { truth: true_shares(test, rows), estimate, briers })
     }

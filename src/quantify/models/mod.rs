@@ -11,6 +11,7 @@ use ndarray::Array1;
 pub use self::model::Model;
 use crate::mistake;
 use crate::model::classes::Classes;
+use crate::model::limits;
 use crate::model::mistake::Mistake;
 use crate::model::reference::{Reference, short_hash};
 use crate::model::settings::{Estimation, Method, Monitor, Task};
@@ -21,6 +22,8 @@ use crate::numeric::deviate;
 pub struct Models {
     /// By version, the newest last. Without `version_field` there is one, whose name is empty.
     versions: Vec<(Arc<str>, Arc<Model>)>,
+    /// Those that have been replaced, for the events that came under them.
+    retired: Vec<Arc<Model>>,
     pub(super) method: Method,
     pub(super) multilabel: bool,
     /// The grade of each class, in an ordinal task.
@@ -36,6 +39,7 @@ impl Models {
         let grades = grades(estimation, classes)?;
         let models = Self {
             versions,
+            retired: Vec::new(),
             method: estimation.method,
             multilabel: estimation.task == Task::Multilabel,
             grades: (estimation.task == Task::Ordinal).then(|| grades.into()),
@@ -74,10 +78,21 @@ impl Models {
         self.of(version).is_some()
     }
 
-    /// A hash of the references by which these versions are corrected.
-    pub fn hash<'a>(&self, versions: impl Iterator<Item = &'a str>) -> Arc<str> {
-        let hashes: Vec<&Arc<str>> =
-            versions.filter_map(|version| self.of(version)).map(|model| &model.hash).sorted().dedup().collect();
+    /// These models, with those of `earlier` that are still needed.
+    pub fn succeeding(&self, earlier: &Self, is_needed: impl Fn(&Model) -> bool) -> Self {
+        let candidates = earlier.versions.iter().map(|(_, model)| model).chain(&earlier.retired);
+        let retired = candidates.filter(|model| is_needed(model)).take(limits::VERSIONS);
+        Self { retired: retired.cloned().collect(), ..self.clone() }
+    }
+
+    /// A replaced model by its identity. A process only has those that it once had in force.
+    pub fn retired(&self, identity: &str) -> Option<&Model> {
+        self.retired.iter().map(|model| &**model).find(|model| *model.identity == *identity)
+    }
+
+    /// One hash for the references of these models.
+    pub fn hash<'a>(&self, models: impl Iterator<Item = &'a Model>) -> Arc<str> {
+        let hashes: Vec<&Arc<str>> = models.map(|model| &model.hash).sorted().dedup().collect();
         match hashes[..] {
             [] => self.newest().hash.clone(),
             [only] => only.clone(),

@@ -22,6 +22,8 @@ use crate::quantify::verdicts::stated::StatedConfusion;
 #[derive(Debug)]
 pub struct Model {
     pub hash: Arc<str>,
+    /// The same for two models only if they read events alike: the hash, and whether scores are calibrated.
+    pub identity: Arc<str>,
     /// One, or in a multi-label task one for each label.
     pub quantifiers: Vec<Quantifier>,
     pub(in crate::quantify) regression: Option<LabelRegression>,
@@ -72,8 +74,10 @@ impl Model {
             let prior = prior.map(|shares| shares.to_vec().into());
             vec![Quantifier::fit(&reference, &monitor.estimation, prior, &columns)?]
         };
+        let hash: Arc<str> = reference.hash().into();
         Ok(Self {
-            hash: reference.hash().into(),
+            identity: format!("{hash}/{}", monitor.estimation.calibration).into(),
+            hash,
             quantifiers,
             regression,
             selection_test: SelectionTest::fit(&reference, multilabel, &columns),
@@ -97,8 +101,10 @@ impl Model {
                 ));
             }
         };
+        let hash = hash_of_settings(stated.as_ref(), prior);
         Ok(Self {
-            hash: hash_of_settings(stated.as_ref(), prior),
+            identity: hash.clone(),
+            hash,
             quantifiers,
             regression: None,
             selection_test: SelectionTest::default(),

@@ -65,11 +65,19 @@ impl LabelRegression {
         Ok(Some(Self { centre, fits }))
     }
 
+    fn fit_for(&self, events: f64) -> &RidgeFit {
+        &self.fits[usize::from(events >= 300.0)]
+    }
+
+    /// What to add to each label's share, given the others' and the mean scores.
+    pub fn steps(&self, shares: &Array1<f64>, means: &Array1<f64>, events: f64) -> Array1<f64> {
+        features(shares, means, &self.centre).dot(&self.fit_for(events).slopes)
+    }
+
     /// Corrects each label's estimate by the others'. An interval grows to hold both answers.
     pub fn apply(&self, interval: &mut IntervalEstimate, means: &Array1<f64>, events: f64, deviate: f64) {
-        let fit = &self.fits[usize::from(events >= 300.0)];
-        let shares =
-            (features(&interval.shares, means, &self.centre).dot(&fit.slopes) + &interval.shares).clamp(0.0, 1.0);
+        let fit = self.fit_for(events);
+        let shares = (self.steps(&interval.shares, means, events) + &interval.shares).clamp(0.0, 1.0);
         // The regression errs in proportion to how much it does, and by no more than on held-out samples.
         let doubt = ndarray::Zip::from(&(&shares - &interval.shares))
             .and(&fit.variance)

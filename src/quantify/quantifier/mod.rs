@@ -19,6 +19,7 @@ use crate::numeric::Unsolved;
 use crate::quantify::calibration::Calibration;
 use crate::quantify::correction::calibrated::{CalibratedReference, CalibratedWindow};
 use crate::quantify::correction::histograms::ClassHistograms;
+use crate::quantify::correction::prior_shift::Correction;
 use crate::quantify::methods::acc::ClassMeans;
 use crate::quantify::methods::adjust::adjusted;
 use crate::quantify::methods::interval::IntervalEstimate;
@@ -115,6 +116,15 @@ impl Quantifier {
     /// The reference's class shares.
     pub fn shares(&self) -> &Array1<f64> {
         &self.histograms().shares
+    }
+
+    pub(super) fn calibrated(&self) -> &CalibratedReference {
+        &self.calibrated
+    }
+
+    /// The shares at full trust. With only a prior, there are no labelled rows to refine SLD by.
+    pub(super) fn corrected_shares<'a>(&self, correction: &'a Correction) -> &'a Array1<f64> {
+        if self.acc.is_some() { &correction.corrected } else { &correction.sld.shares }
     }
 
     pub fn histograms(&self) -> &ClassHistograms {
