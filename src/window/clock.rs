@@ -16,8 +16,8 @@ use crate::model::time::{MINUTE, Millis, SECOND};
 use crate::stored::{self, Mirror, mirror};
 
 /// Records in a block, and blocks that vote. A majority takes 226 records in a row, or most records of 16 blocks.
-const BLOCK: usize = 15;
-const BLOCKS: usize = 31;
+const BLOCK_RECORDS: usize = 15;
+const VOTING_BLOCKS: usize = 31;
 /// A step this short is ordinary at any pace. It is the default `lateness`.
 const SHORT_STEP: Millis = 10 * SECOND;
 /// No single record takes a longer step on a partition that is in use, however sparse.
@@ -28,8 +28,9 @@ const RECORD_STEPS: Millis = 5;
 const BLOCK_STEPS: Millis = 3;
 /// Records that arrive with their usual delay, give or take this, are borne out by the wall clock.
 const JITTER: Millis = MINUTE;
-/// The delay is sampled at most this often, so that a majority of `BLOCK` samples takes two minutes.
+/// The delay is sampled at most this often, so that a majority of the samples takes two minutes.
 const SAMPLING: Millis = 15 * SECOND;
+const DELAY_SAMPLES: usize = 15;
 /// The records on each side of a hole that tell its time. Their median outvotes one wrong stamp.
 const NEIGHBOURS: usize = 3;
 
@@ -37,10 +38,10 @@ const NEIGHBOURS: usize = 3;
 pub struct Clock {
     time: Option<Millis>,
     certain: Option<Millis>,
-    /// The last `BLOCK` votes, in the order of the log, and how many of them are in no block yet.
+    /// The last `BLOCK_RECORDS` votes, in the order of the log, and how many of them are in no block yet.
     latest: VecDeque<Millis>,
     unblocked: usize,
-    /// The medians of the last `BLOCKS` blocks.
+    /// The medians of the last `VOTING_BLOCKS` blocks.
     blocks: VecDeque<Millis>,
     hole: Option<Hole>,
     /// Votes since the last update.
@@ -99,10 +100,10 @@ impl Clock {
     /// Counts a record's vote. The readings change only with [`Self::update`].
     #[inline]
     pub fn see(&mut self, time: Millis) {
-        push_bounded(&mut self.latest, time, BLOCK);
+        push_bounded(&mut self.latest, time, BLOCK_RECORDS);
         self.fresh += 1;
         self.unblocked += 1;
-        if self.unblocked >= BLOCK {
+        if self.unblocked >= BLOCK_RECORDS {
             self.close_block();
         }
         if let Some(hole) = &mut self.hole
@@ -113,17 +114,17 @@ impl Clock {
     }
 
     fn close_block(&mut self) {
-        let mut votes = [0; BLOCK];
+        let mut votes = [0; BLOCK_RECORDS];
         for (place, &vote) in votes.iter_mut().zip(&self.latest) {
             *place = vote;
         }
-        push_bounded(&mut self.blocks, *votes.select_nth_unstable(BLOCK / 2).1, BLOCKS);
+        push_bounded(&mut self.blocks, *votes.select_nth_unstable(BLOCK_RECORDS / 2).1, VOTING_BLOCKS);
         self.unblocked = 0;
     }
 
     /// Brings both readings up to the votes.
     pub fn update(&mut self, position: Position, wall: Millis) {
-        let majority = self.blocks.iter().copied().sorted_unstable().rev().nth(BLOCKS / 2);
+        let majority = self.blocks.iter().copied().sorted_unstable().rev().nth(VOTING_BLOCKS / 2);
         let on_schedule = self.on_schedule(wall).filter(|_| position != Position::Midway);
         // The first few records of a longer log may all be wrong.
         let has_quorum = majority.is_some() || position != Position::Midway;
@@ -141,13 +142,13 @@ impl Clock {
         let usual_gap = match self.blocks.len() {
             // The median of fewer than three steps outvotes nothing.
             ..4 => usual_step(&self.latest),
-            _ => usual_step(&self.blocks) / BLOCK as Millis,
+            _ => usual_step(&self.blocks) / BLOCK_RECORDS as Millis,
         };
         let allowance = match position {
             Position::Idle { pane_width } => pane_width + SHORT_STEP,
             _ => SHORT_STEP,
         };
-        let block_step = (BLOCK_STEPS * BLOCK as Millis * usual_gap).max(allowance);
+        let block_step = (BLOCK_STEPS * BLOCK_RECORDS as Millis * usual_gap).max(allowance);
         let record_step = (RECORD_STEPS * usual_gap).clamp(SHORT_STEP, LONG_STEP.max(allowance));
 
         let medians = self.blocks.iter().copied().chain(median(self.latest.iter().copied()));
@@ -163,10 +164,10 @@ impl Clock {
         let delay = wall - time;
         let alike = self.delays.iter().filter(|earlier| (delay - **earlier).abs() <= JITTER).count();
         // A wrong stamp is seldom the present time, so a prompt source needs less proof.
-        let quorum = if delay.abs() <= JITTER { 2 } else { BLOCK / 2 + 1 };
+        let quorum = if delay.abs() <= JITTER { 2 } else { DELAY_SAMPLES / 2 + 1 };
         let is_usual = alike >= quorum && 2 * alike > self.delays.len();
         if wall >= self.sampled_at + SAMPLING {
-            push_bounded(&mut self.delays, delay, BLOCK);
+            push_bounded(&mut self.delays, delay, DELAY_SAMPLES);
             self.sampled_at = wall;
         }
         is_usual.then_some(time)

@@ -13,7 +13,9 @@ use crate::numeric::{Unsolved, finite};
 const EM_PASSES: usize = 3;
 const NEWTON_STEPS: usize = 200;
 /// The mean log-likelihood is then within this of its maximum.
-const GAP: f64 = 1e-10;
+const CONVERGED_GAP: f64 = 1e-10;
+/// Where rounding stops the steps before that, this is near enough.
+const STALLED_GAP: f64 = 1e-6;
 
 /// The mixture likelihood of weighted rows of posteriors, which were made under `prior`.
 #[derive(Clone, Copy, Debug)]
@@ -114,7 +116,7 @@ impl Likelihood<'_> {
             let mean_slope = gradient.dot(&current.shares);
             // By concavity, the maximum is no higher than the steepest slope toward a corner.
             let gap = gradient.fold(f64::MIN, |top, &x| top.max(x)) - mean_slope;
-            if gap < GAP {
+            if gap < CONVERGED_GAP {
                 return SldSolution { shares: current.shares, converged: true };
             }
             // With many classes the Hessian is most of the work, so it is kept while it serves.
@@ -134,7 +136,7 @@ impl Likelihood<'_> {
             let Some(better) = self.line_search(&current, target, events, penalty) else { break };
             current = better;
         }
-        SldSolution { shares: current.shares, converged: last_gap < 1e-6 }
+        SldSolution { shares: current.shares, converged: last_gap < STALLED_GAP }
     }
 }
 
