@@ -12,7 +12,7 @@ use crate::model::rejection::{Reason, Rejection};
 use crate::model::time::{DAY, Millis, timestamp};
 use crate::stored::{Mirror, Note};
 use crate::summary::origin;
-use crate::window::clock::{Clock, Position};
+use crate::window::clock::{Clock, LostSpan, Position};
 use crate::window::frontier::Report;
 
 /// Events further behind their partition than this are taken as wrongly stamped, not as a backfill.
@@ -86,12 +86,8 @@ impl Partition {
     }
 
     /// The times of the records that it has lost, once they are known.
-    fn take_loss(&mut self) -> Option<Loss> {
-        let hole = self.bookmark.clock.take_hole(self.idle_at.is_some())?;
-        let (from, until) = match (hole.before(), hole.after()) {
-            (Some(before), Some(after)) if after < before => (Some(after), Some(before)),
-            in_order => in_order,
-        };
+    fn take_loss(&mut self, wall: Millis) -> Option<Loss> {
+        let LostSpan { from, until } = self.bookmark.clock.take_hole(self.idle_at.is_some(), wall)?;
         Some(Loss { series: None, from, until })
     }
 }
@@ -146,7 +142,7 @@ impl IngestStage {
         owned.bookmark.next = owned.bookmark.next.max(next);
         // A window without some of its labels still has its events.
         if self.feed == Feed::Events {
-            self.losses.extend(owned.take_loss());
+            self.losses.extend(owned.take_loss(owned.active_at));
             owned.bookmark.clock.open_hole();
         }
     }
@@ -253,7 +249,7 @@ impl IngestStage {
             if std::mem::take(&mut partition.has_news) {
                 senders_clocks.push(report.clock);
             }
-            losses.extend(partition.take_loss());
+            losses.extend(partition.take_loss(wall));
             owned.push(report);
         }
         let reports = Reports {

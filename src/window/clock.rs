@@ -31,7 +31,7 @@ const JITTER: Millis = MINUTE;
 /// The delay is sampled at most this often, so that a majority of the samples takes two minutes.
 const SAMPLING: Millis = 15 * SECOND;
 const DELAY_SAMPLES: usize = 15;
-/// The records on each side of a hole that tell its time. Their median outvotes one wrong stamp.
+/// The records after a hole that tell its end. Their median outvotes one wrong stamp.
 const NEIGHBOURS: usize = 3;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -53,21 +53,18 @@ pub struct Clock {
 
 /// Lost records, known by the times of their neighbours in the log.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Hole {
+struct Hole {
     before: Option<Millis>,
     after: Vec<Millis>,
 }
 
 mirror!(struct Hole as Hole { before, after });
 
-impl Hole {
-    pub fn before(&self) -> Option<Millis> {
-        self.before
-    }
-
-    pub fn after(&self) -> Option<Millis> {
-        median(self.after.iter().copied())
-    }
+/// The times between which lost records lay, as far as they are known.
+#[derive(Clone, Copy, Debug)]
+pub struct LostSpan {
+    pub from: Option<Millis>,
+    pub until: Option<Millis>,
 }
 
 /// How far a partition has been read.
@@ -108,6 +105,7 @@ impl Clock {
         }
         if let Some(hole) = &mut self.hole
             && hole.after.len() < NEIGHBOURS
+            && Some(time) >= hole.before
         {
             hole.after.push(time);
         }
@@ -175,13 +173,17 @@ impl Clock {
 
     /// Notes that records are lost at this place in the log.
     pub fn open_hole(&mut self) {
-        let before = median(self.latest.iter().rev().take(NEIGHBOURS).copied()).or(self.time);
+        let before = self.at_pace(Position::Midway).or(self.time).or(median(self.latest.iter().copied()));
         self.hole.get_or_insert(Hole { before, after: Vec::new() });
     }
 
-    /// The last hole, once a record has followed it or none is expected.
-    pub fn take_hole(&mut self, is_idle: bool) -> Option<Hole> {
-        self.hole.take_if(|hole| is_idle || !hole.after.is_empty())
+    /// The last hole, once a record has followed it or none is expected. Its neighbours may all be stamped ahead, so it
+    /// ends no later than the records since, or than the wall clock.
+    pub fn take_hole(&mut self, is_idle: bool, wall: Millis) -> Option<LostSpan> {
+        let hole = self.hole.take_if(|hole| is_idle || !hole.after.is_empty())?;
+        let since = self.latest.iter().copied().max().unwrap_or(wall).min(wall);
+        let until = median(hole.after.into_iter()).map(|after| after.min(since));
+        Some(LostSpan { from: hole.before.map(|before| before.min(wall)), until })
     }
 }
 

@@ -276,6 +276,26 @@ fn the_windows_around_lost_records_are_flagged() {
 }
 
 #[test]
+fn wrong_stamps_beside_lost_records_do_not_move_the_flags() {
+    for (before, after) in [(30 * MINUTE, 0), (-30 * MINUTE, 0), (0, -30 * MINUTE), (0, 30 * MINUTE)] {
+        let mut run = Simulation::new("", 2, 1, T + 5 * MINUTE);
+        let error = |second: Millis| match second {
+            140..150 => before,
+            270..280 => after,
+            _ => 0,
+        };
+        run.append(0, (0..300).map(|second| Logged::at(T + second * SECOND + error(second))));
+        run.read(0, 150);
+        run.lose(0, 120);
+        run.wait(31);
+        run.send(0, every(SECOND, T + 6 * MINUTE, T + 8 * MINUTE));
+        run.wait(200);
+        let flagged: Vec<_> = incomplete(&run).into_iter().filter(|key| key != "1m/all/10:05").collect();
+        assert_eq!(flagged, ["1m/all/10:02", "1m/all/10:04"], "{before} before, {after} after");
+    }
+}
+
+#[test]
 fn a_topic_that_is_made_again_with_fewer_partitions_goes_on() {
     let mut run = Simulation::new("", 2, 3, T + DAY);
     for partition in 0..3 {
