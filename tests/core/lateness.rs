@@ -239,3 +239,22 @@ fn a_window_that_leaves_the_settings_and_comes_back_loses_no_events() {
     run.wait(1);
     assert_eq!(run.latest_records()["m/6h/all/2027-01-02T12:00:00Z"].events, 6 * 720);
 }
+
+#[test]
+fn lost_records_of_a_late_source_are_flagged_in_the_windows_that_they_were_for() {
+    let mut run = Simulation::new("windows = ['1m']", 2, 1, T);
+    live(&mut run, &[PROMPT, LATE], T + 30 * MINUTE);
+    let mut random = seeded(1);
+    for tick in 0..12 {
+        produce(&mut run, &[PROMPT, LATE], T + 30 * MINUTE + tick * TICK, &mut random);
+    }
+    run.lose(0, 12 * (PROMPT.events + LATE.events));
+    run.wall = T + 32 * MINUTE;
+    live(&mut run, &[PROMPT, LATE], T + 50 * MINUTE);
+
+    let full = (MINUTE / TICK * (PROMPT.events + LATE.events)) as u64;
+    let settled = run.latest_records().into_values().filter(|record| record.span.unwrap().1 <= T + 44 * MINUTE);
+    let short: Vec<_> = settled.filter(|record| record.events < full).collect();
+    assert_eq!(short.len(), 4);
+    assert!(short.iter().all(|record| record.estimate.flags.contains(&Flag::Incomplete)));
+}

@@ -98,7 +98,10 @@ impl EstimateStage {
         let from = loss.from.or(frontier.reached()).unwrap_or(POSSIBLE.start);
         let until = loss.until.or(frontier.leader()).map_or(from, |until| until.max(from));
         let series = loss.series.map(|series| self.store.admit(&series));
-        self.note_missing(series.as_ref(), from..until + 1);
+        // Records that were lost unread were as late as the others are.
+        let waits = self.store.series.values().map(|data| self.wait(data));
+        let spread = if series.is_none() { waits.max().unwrap_or(0) } else { 0 };
+        self.note_missing(series.as_ref(), from - spread..until + spread + 1);
     }
 
     /// Has the windows of a series, or of all, flagged as incomplete where they overlap a stretch.
