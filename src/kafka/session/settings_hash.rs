@@ -19,7 +19,23 @@ pub fn settings_hash(monitor: &Monitor, classes: &Classes) -> u64 {
 
     let timing = &monitor.timing;
     let time_limits = [timing.lateness, timing.revise_for, timing.future_tolerance];
-    let settings = (layout, monitor.input.encoding, classes.names(), time_limits);
+    let wire = (monitor.input.encoding, &monitor.input.message);
+    let meaning = (classes.names(), classes.positive(), monitor.knowledge.hard_labels());
+    let settings = (layout, wire, meaning, time_limits);
     let digest = Sha256::digest(format!("{settings:?}"));
     u64::from_be_bytes(*digest.first_chunk().expect("a digest has 32 bytes"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_class_that_a_lone_score_is_for_is_part_of_it() {
+        let hash = |positive| {
+            let classes = Classes::new(vec!["ham".into(), "spam".into()], Some(positive)).unwrap();
+            settings_hash(&Monitor::default(), &classes)
+        };
+        assert_ne!(hash("ham"), hash("spam"));
+    }
 }
