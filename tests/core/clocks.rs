@@ -353,6 +353,14 @@ fn a_frontier_that_is_held_shows_with_the_events_that_wait_for_it() {
 }
 
 #[test]
+fn events_that_are_all_stamped_ahead_show_as_unpublished() {
+    let mut run = Simulation::new("", 2, 1, T);
+    run.send(0, every(SECOND, T + 30 * MINUTE, T + 40 * MINUTE));
+    run.wait(100);
+    assert_eq!((run.windows.len(), run.estimate.board(run.wall).unpublished_events), (0, 600));
+}
+
+#[test]
 fn stamps_all_over_the_future_of_a_backlog_take_bounded_memory() {
     let mut run = Simulation::new("memory = '32MiB'", 2, 1, T + 1_000 * DAY);
     run.unread[0] = 1;

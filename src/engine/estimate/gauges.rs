@@ -25,7 +25,7 @@ impl EstimateStage {
             unknown_versions: self.state.unknown.len(),
             settings_disagree: self.settings.disagree(),
             totals: self.state.totals,
-            unpublished_events: self.unpublished_events(wall),
+            unpublished_events: self.unpublished_events(),
             frontier_moved_at: self.last_move.map(|(_, at)| at),
         }
     }
@@ -100,8 +100,8 @@ impl EstimateStage {
         }
     }
 
-    /// The events that no schedule has published yet. Those stamped in the future are not waiting for anything.
-    fn unpublished_events(&self, wall: Millis) -> u64 {
+    /// The events that no schedule has published yet.
+    fn unpublished_events(&self) -> u64 {
         let Some(whole) = self.store.series.get(&Series::All) else { return 0 };
         let published_until = self.plan.schedules.iter().map(|schedule| {
             let Some(ledger) = whole.state.ledgers.get(schedule.name()) else { return Millis::MIN };
@@ -109,6 +109,6 @@ impl EstimateStage {
             first_waiting.map_or(Millis::MAX, |window| schedule.span(window - 1).end)
         });
         let waiting = whole.panes.range(published_until.max().unwrap_or(Millis::MIN)..);
-        waiting.take_while(|(start, _)| **start <= wall).map(|(_, pane)| pane.events()).sum()
+        waiting.map(|(_, pane)| pane.events()).sum()
     }
 }
