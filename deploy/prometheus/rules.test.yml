@@ -317,6 +317,21 @@ tests:
               summary: "mail: events arrive, but no window is published"
               runbook: docs/runbook.md#priorwatchnotpublishing
 
+  - name: a partition that is far behind fires, and one that is a little late does not
+    interval: 1m
+    input_series:
+      - {series: 'priorwatch_frontier_held_seconds{monitor="mail"}', values: 7200x20}
+      - {series: 'priorwatch_frontier_held_seconds{monitor="late"}', values: 300x20}
+    alert_rule_test:
+      - {alertname: PriorwatchPartitionBehind, eval_time: 5m}
+      - alertname: PriorwatchPartitionBehind
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: {severity: warning, monitor: mail}
+            exp_annotations:
+              summary: "mail: one partition delays all windows and alerts by 2h 0m 0s"
+              runbook: docs/runbook.md#priorwatchpartitionbehind
+
   - name: settings that stay apart fire, and a rolling change does not
     interval: 1m
     input_series:

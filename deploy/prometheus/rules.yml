@@ -22,6 +22,9 @@ groups:
       # How long a window may be overdue, beyond its slide and `lateness`.
       - record: priorwatch:threshold:stall_seconds
         expr: "300"
+      # How far one partition's event time may keep the others waiting.
+      - record: priorwatch:threshold:held_seconds
+        expr: "900"
 
       - record: monitor:priorwatch_records_read:rate5m
         expr: |
@@ -184,6 +187,16 @@ groups:
         annotations:
           summary: "{{ $labels.monitor }}: events arrive, but event time stands still"
           runbook: docs/runbook.md#priorwatchfrontierstalled
+
+      - alert: PriorwatchPartitionBehind
+        expr: |
+          max by (namespace, job, monitor) (priorwatch_frontier_held_seconds) > scalar(priorwatch:threshold:held_seconds)
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.monitor }}: one partition delays all windows and alerts by {{ $value | humanizeDuration }}"
+          runbook: docs/runbook.md#priorwatchpartitionbehind
 
       - alert: PriorwatchNotPublishing
         expr: |

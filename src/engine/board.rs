@@ -12,6 +12,8 @@ use crate::track::Status;
 pub struct Board {
     pub heading: Arc<Heading>,
     pub frontier: Option<Millis>,
+    /// How far it is behind the partition that leads, unless that is for a backlog.
+    pub frontier_held: Millis,
     pub series: Vec<SeriesBoard>,
     /// The estimate less the truth, class by class, on the recent audit labels.
     pub audit_error: Option<Vec<f64>>,

@@ -42,6 +42,8 @@ const RECOVERIES: Family = ("recoveries_total", "Times that a stage started agai
 // Of the instance that estimates
 const FRONTIER: Family = ("frontier_timestamp_seconds", "The event time that every partition has passed.");
 const FRONTIER_MOVED: Family = ("frontier_moved_timestamp_seconds", "The wall time at which the frontier last moved.");
+const FRONTIER_HELD: Family =
+    ("frontier_held_seconds", "How far a partition with no backlog holds the frontier behind the one that leads.");
 const UNPUBLISHED: Family = ("unpublished_events", "Accepted events that are in no published window yet.");
 const LOST: Family = ("events_lost_total", "Accepted events that are in no window, since the monitor began.");
 const TRACKED: Family = ("events_tracked_total", "Events that the detectors have read, since the monitor began.");
@@ -121,6 +123,7 @@ fn health(out: &mut Exposition, labels: &Labels, vitals: &Vitals, readings: &Rea
 fn progress(out: &mut Exposition, labels: &Labels, board: &Board) {
     out.add(FRONTIER, labels, &[], board.frontier.map_or(f64::NAN, seconds));
     out.add(FRONTIER_MOVED, labels, &[], board.frontier_moved_at.map_or(f64::NAN, seconds));
+    out.add(FRONTIER_HELD, labels, &[], seconds(board.frontier_held));
     out.add(UNPUBLISHED, labels, &[], board.unpublished_events as f64);
     out.add(LOST, labels, &[], board.totals.lost as f64);
     out.add(TRACKED, labels, &[], board.totals.reached_detectors as f64);

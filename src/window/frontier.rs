@@ -2,12 +2,28 @@
 //!
 //! An idle partition lets the frontier follow the others only as far as they had got when its owner last found it
 //! empty. So idleness needs no time limit: when the owner is gone, its claims stop, and so does the frontier.
+//!
+//! A partition with a trickle of records that are far behind concedes likewise, with each record that it is read up to.
+//! Windows and alerts then do not wait for it, and sealing still does.
 
-use crate::model::time::{MINUTE, Millis};
+use itertools::Itertools;
+
+use crate::model::time::{DAY, MINUTE, Millis};
 use crate::stored::{self, Mirror, mirror};
 
 /// After this long with fewer partitions in every report, the others are gone. Instances learn of added ones sooner.
 const SHRUNK_AFTER: Millis = MINUTE;
+
+/// Partitions are a trickle if together they have under this part of the recent records, of which there are so many.
+/// A late source is waited for from the same part on.
+const TRICKLE: f64 = 0.03;
+const LEAST_RECORDS: f64 = 200.0;
+/// Records are recent for about this long.
+const RECENT: Millis = 5 * MINUTE;
+/// A trickle is far behind from this on. No partition's clock is that stale for being sparse.
+const FAR_BEHIND: Millis = 5 * MINUTE;
+/// Sealing waits for a trickle this long at most, since it keeps every pane since.
+const LONGEST_UNSEALED: Millis = DAY;
 
 /// What the owner of an input partition says of it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -58,7 +74,9 @@ struct IdleAdvance {
 #[derive(Clone, Debug, Default)]
 struct Partition {
     report: Option<Report>,
-    /// How far its idleness has let the frontier go.
+    /// The records read of it, each fading with age. Not stored.
+    recent_records: f64,
+    /// How far its idleness, or its being a trickle, has let the frontier go.
     conceded: Times,
     /// What its next claim of idleness may concede. On a busy topic every claim is older than the latest proposal.
     pending: Option<IdleAdvance>,
@@ -71,6 +89,11 @@ impl Partition {
 
     fn clocks(&self) -> Times {
         self.report.map_or(Times::default(), |report| Times { clock: report.clock, certain: report.certain })
+    }
+
+    /// How far it lets the frontier go.
+    fn passed(&self) -> Times {
+        self.clocks().later(self.conceded)
     }
 
     fn concede(&mut self, latest: IdleAdvance) {
@@ -97,6 +120,8 @@ pub struct Frontier {
     moved_at: Millis,
     /// Since when every report has told of fewer partitions than are known.
     fewer_since: Option<Millis>,
+    /// The wall time of the latest report.
+    heard_at: Millis,
 }
 
 impl Frontier {
@@ -110,8 +135,15 @@ impl Frontier {
             self.wake(wall + idle_after);
         }
         self.resize(reports.iter().map(|report| report.partition as usize + 1).fold(partitions, usize::max), wall);
+        self.fade_records(wall);
+        let mut caught_up = Vec::new();
         for report in reports {
             let partition = &mut self.partitions[report.partition as usize];
+            let read = partition.report.map_or(0, |last| report.next - last.next).max(0);
+            partition.recent_records += read as f64;
+            if read > 0 && !report.has_backlog {
+                caught_up.push(report.partition as usize);
+            }
             let before = partition.clocks();
             if (before.clock, before.certain) != (report.clock, report.certain) {
                 self.moved_at = self.moved_at.max(wall);
@@ -120,12 +152,40 @@ impl Frontier {
             partition.report = Some(Report { idle_at, ..*report });
         }
 
+        self.pass_trickles(&caught_up);
         let proposal = self.proposal();
         for report in reports {
             self.partitions[report.partition as usize].concede(proposal);
         }
-        let passed = self.partitions.iter().map(|partition| partition.clocks().later(partition.conceded));
+        let passed = self.partitions.iter().map(Partition::passed);
         self.reached = self.reached.later(passed.reduce(Times::earlier).unwrap_or_default());
+    }
+
+    fn fade_records(&mut self, wall: Millis) {
+        let keep = (-((wall - self.heard_at).max(0) as f64) / RECENT as f64).exp();
+        self.heard_at = self.heard_at.max(wall);
+        for partition in &mut self.partitions {
+            partition.recent_records *= keep;
+        }
+    }
+
+    /// Has these partitions concede, if they are far behind the time that all but a trickle of the records have reached.
+    fn pass_trickles(&mut self, caught_up: &[usize]) {
+        let active = || self.partitions.iter().filter(|partition| partition.idle_at().is_none());
+        let records: f64 = active().map(|partition| partition.recent_records).sum();
+        let mut behind = 0.0;
+        let slowest_of_most = active().sorted_by_key(|partition| partition.clocks().clock).find(|partition| {
+            behind += partition.recent_records;
+            behind >= TRICKLE * records
+        });
+        let Some(most) = slowest_of_most.map(Partition::clocks).filter(|_| records >= LEAST_RECORDS) else { return };
+        let conceded = Times { clock: most.clock, certain: most.certain.map(|time| time - LONGEST_UNSEALED) };
+        for &number in caught_up {
+            let partition = &mut self.partitions[number];
+            if partition.clocks().clock < most.clock.map(|time| time - FAR_BEHIND) {
+                partition.conceded = partition.conceded.later(conceded);
+            }
+        }
     }
 
     /// A topic has fewer partitions only if it was made again, which without an id shows in no other way.
@@ -139,7 +199,7 @@ impl Frontier {
     /// Idleness lets the frontier follow the other partitions, but never moves it past every event.
     fn proposal(&self) -> IdleAdvance {
         let active = self.partitions.iter().filter(|partition| partition.idle_at().is_none());
-        let slowest = active.map(Partition::clocks).reduce(Times::earlier);
+        let slowest = active.map(Partition::passed).reduce(Times::earlier);
         IdleAdvance { times: slowest.unwrap_or_else(|| self.newest()), read_by: self.moved_at }
     }
 
@@ -181,6 +241,12 @@ impl Frontier {
     /// The clock of the partition that leads.
     pub fn leader(&self) -> Option<Millis> {
         self.newest().clock
+    }
+
+    /// How far the frontier is behind the leader, unless that is for a backlog.
+    pub fn held_back(&self) -> Millis {
+        let behind = self.leader().zip(self.reached()).map_or(0, |(leader, reached)| leader - reached);
+        if self.is_catching_up() { 0 } else { behind.max(0) }
     }
 
     /// The time by which windows are published: the frontier, or the wall time while all is idle.

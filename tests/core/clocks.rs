@@ -353,6 +353,31 @@ fn a_frontier_that_is_held_shows_with_the_events_that_wait_for_it() {
 }
 
 #[test]
+fn windows_do_not_wait_for_a_trickle_that_is_far_behind_and_its_events_count() {
+    // Events of the slow partition for every 200 of the other, and whether the frontier waits for it.
+    for (slow, waits) in [(1, false), (5, false), (20, true)] {
+        let mut run = Simulation::new("", 2, 2, T);
+        let mut sent = Vec::new();
+        for wall in every(10 * SECOND, T, T + 20 * MINUTE) {
+            run.wall = wall + 10 * SECOND;
+            let prompt = every(50, wall, run.wall);
+            let behind = every(10 * SECOND / slow, wall, run.wall).map(|time| time - 2 * HOUR);
+            for (partition, times) in [prompt.collect::<Vec<_>>(), behind.collect()].into_iter().enumerate() {
+                sent.extend(&times);
+                run.send(partition, times);
+            }
+            run.commit(0);
+            run.commit(1);
+        }
+        let board = run.estimate.board(run.wall);
+        assert_eq!(board.frontier < Some(T + 19 * MINUTE), waits, "{slow}");
+        assert_eq!(board.frontier_held > HOUR, waits, "{slow}");
+        run.wait(100);
+        assert_eq!(counts(&run), count_by_hand(sent, MINUTE), "{slow}");
+    }
+}
+
+#[test]
 fn events_that_are_all_stamped_ahead_show_as_unpublished() {
     let mut run = Simulation::new("", 2, 1, T);
     run.send(0, every(SECOND, T + 30 * MINUTE, T + 40 * MINUTE));

@@ -20,6 +20,7 @@ impl EstimateStage {
         Board {
             heading: self.plan.heading.clone(),
             frontier: self.state.frontier.reached(),
+            frontier_held: self.state.frontier.held_back(),
             series: series.collect(),
             audit_error: self.auditor.error().map(<[f64]>::to_vec),
             unknown_versions: self.state.unknown.len(),
