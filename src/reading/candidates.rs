@@ -4,7 +4,7 @@ use indexmap::IndexSet;
 use itertools::Itertools;
 
 use crate::formats::event::{LABEL_FIELDS, class_in_field, class_of, label_list, verdict_of};
-use crate::formats::files::SCORE_FIELDS;
+use crate::formats::files::{SCORE_FIELDS, VAGUE_SCORE_FIELDS};
 use crate::formats::sink::Scalar;
 use crate::formats::survey::{Finding, Survey};
 use crate::model::classes::Classes;
@@ -195,9 +195,11 @@ impl<'a> Fields<'a> {
             return Standing::NamedByClass;
         }
         if let Some(rank) = SCORE_FIELDS.iter().position(|&usual| path == usual) {
+            return Standing::Usual(rank);
+        }
+        if VAGUE_SCORE_FIELDS.iter().any(|&vague| path == vague) {
             // A `prediction` or a `result` says less than a name with "probability" in it.
-            let is_vague = ["prediction", "result"].contains(&SCORE_FIELDS[rank]);
-            return if is_vague { Standing::Hinted(SCORE_HINTS.len()) } else { Standing::Usual(rank) };
+            return Standing::Hinted(SCORE_HINTS.len());
         }
         let rank = |text: &str| SCORE_HINTS.iter().position(|hint| text.contains(hint));
         match rank(&finding.name().to_lowercase()).or(rank(&path).map(|_| SCORE_HINTS.len())) {

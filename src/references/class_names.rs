@@ -3,7 +3,7 @@
 use itertools::Itertools;
 
 use crate::formats::event::label_list;
-use crate::formats::files::{EventFile, SCORE_FIELDS};
+use crate::formats::files::{EventFile, SCORE_FIELDS, VAGUE_SCORE_FIELDS};
 use crate::formats::sink::Scalar;
 use crate::formats::survey::{Finding, Survey};
 use crate::mistake;
@@ -54,7 +54,7 @@ pub fn of_reference(file: &EventFile, monitor: &Monitor, label: Option<&Path>) -
     let mut names = labels.clone();
     if let [positive] = &columns[..] {
         // One column of scores speaks of the positive class, which comes last.
-        let has_other_scores = SCORE_FIELDS[..6].iter().any(|&name| file.survey.find(&Path::field(name)).is_some());
+        let has_other_scores = SCORE_FIELDS.iter().any(|&name| file.survey.find(&Path::field(name)).is_some());
         if !labels_are_words && names.len() == 2 && !is_label(positive) && !has_other_scores {
             return ordered(vec![format!("not_{positive}"), positive.clone()]);
         }
@@ -79,7 +79,7 @@ fn in_keys(
     labels: &[String],
     is_label: impl Fn(&String) -> bool,
 ) -> Option<Vec<String>> {
-    let usual = SCORE_FIELDS.into_iter().map(Path::field);
+    let usual = SCORE_FIELDS.into_iter().chain(VAGUE_SCORE_FIELDS).map(Path::field);
     let scores =
         monitor.layout.answer.scores.clone().into_iter().chain(usual).find_map(|path| file.survey.find(&path))?;
     let keys: Vec<String> = file.survey.fields(scores).map(String::from).collect();

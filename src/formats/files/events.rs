@@ -20,9 +20,10 @@ use crate::model::time::Millis;
 
 /// Records looked at to learn which fields a file has.
 const SURVEYED: usize = 1_000;
-/// The usual columns of a classifier's answer, the likeliest first.
-pub const SCORE_FIELDS: [&str; 8] =
-    ["scores", "score", "probabilities", "probability", "proba", "prob", "prediction", "result"];
+/// The usual columns of a classifier's scores, the likeliest first.
+pub const SCORE_FIELDS: [&str; 6] = ["scores", "score", "probabilities", "probability", "proba", "prob"];
+/// Columns that may hold scores, or any other answer.
+pub const VAGUE_SCORE_FIELDS: [&str; 2] = ["prediction", "result"];
 
 #[derive(Debug)]
 pub struct EventFile {
@@ -38,7 +39,8 @@ impl EventFile {
         let paths = [&answer.scores, &answer.decision, &layout.time, &layout.label, &layout.weight, &layout.version];
         let mut landmarks: Vec<String> = paths.into_iter().flatten().map(Path::to_string).collect();
         landmarks.extend(layout.segments.iter().map(|column| column.name.clone()));
-        landmarks.extend(SCORE_FIELDS.iter().chain(&TIME_FIELDS).chain(&LABEL_FIELDS).map(|&name| name.into()));
+        let usual = itertools::chain!(SCORE_FIELDS, VAGUE_SCORE_FIELDS, TIME_FIELDS, LABEL_FIELDS);
+        landmarks.extend(usual.map(Into::into));
         landmarks.extend(monitor.knowledge.classes.iter().flatten().cloned());
         let source = Source::open(path, landmarks.iter().map(|name| loose(name.as_bytes())).collect())?;
         Ok(Self { survey: source.survey(Survey::default(), SURVEYED)?, source })

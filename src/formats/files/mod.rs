@@ -14,7 +14,7 @@ mod row;
 mod source;
 mod workbook;
 
-pub use self::events::{EventFile, SCORE_FIELDS};
+pub use self::events::{EventFile, SCORE_FIELDS, VAGUE_SCORE_FIELDS};
 #[cfg(test)]
 pub use self::source::Source;
 pub use super::wire::text::read_text;
