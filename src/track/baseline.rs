@@ -184,6 +184,34 @@ impl Baseline {
         self.alarms_while_learning = self.alarms_while_learning.saturating_add(self.learning.into());
     }
 
+    /// Takes a pane into the stream's ordinary swings. One that `may_be_shifted` counts as a large swing at most.
+    pub fn learn_swings(
+        &mut self,
+        rules: &Rules,
+        context: &PaneContext,
+        readings: &[Reading],
+        expected: &[Expectation],
+        may_be_shifted: bool,
+    ) {
+        let age = context.span.end - *self.since.get_or_insert(context.span.start);
+        let slot = &self.slots[context.slot];
+        if self.fixed.is_some() || slot.visits == 0.0 || age as f64 <= rules.season {
+            return;
+        }
+        for (swings, reading, expected, size) in izip!(&mut self.excess_variances, readings, expected, &slot.sizes) {
+            let block = Block {
+                share: reading.share(),
+                expected: expected.share,
+                size: 1.0 / (1.0 / reading.size + 1.0 / size),
+            };
+            if may_be_shifted {
+                swings.learn_clipped(block);
+            } else {
+                swings.learn(block);
+            }
+        }
+    }
+
     /// Takes in a pane during which no alert fires. `calm` if no evidence of one is building either.
     pub fn learn(
         &mut self,
@@ -198,14 +226,6 @@ impl Baseline {
         }
         let age = context.span.end - *self.since.get_or_insert(context.span.start);
         let slot = &mut self.slots[context.slot];
-        if slot.visits > 0.0 && age as f64 > rules.season {
-            for (swings, reading, expected, size) in izip!(&mut self.excess_variances, readings, expected, &slot.sizes)
-            {
-                let size = 1.0 / (1.0 / reading.size + 1.0 / size);
-                swings.learn(Block { share: reading.share(), expected: expected.share, size });
-            }
-        }
-
         let is_imprecise = |each: &Expectation| (each.noise + each.wander).sqrt() > effect_in_units(each) / 8.0;
         if self.learning || (calm && expected.iter().any(is_imprecise)) {
             let keep = 1.0 - 1.0 / (MEMORY / rules.pane / rules.slots as f64).max(16.0);

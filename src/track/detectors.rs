@@ -22,6 +22,9 @@ use crate::stored::mirror;
 
 /// A baseline or a level learns from a pane only while the evidence of a shift is under this part of an alarm's.
 const CALM: f64 = 1.0 / 3.0;
+/// An alert's first panes may be an ordinary swing, so they teach the baseline's swings. Leaving out every large one
+/// would make more of them fire. Fitted on the tuning streams of docs/accuracy.md.
+const SWING_PANES: f64 = 4.0;
 /// While the scores look changed, a prior shift waits unless it is this many times the part of the events that they
 /// have displaced: twice as for an open alert, since the recent events still hold some from before the change.
 const BEYOND_SUSPECT_SCORES: f64 = 4.0;
@@ -91,7 +94,7 @@ impl Detectors {
         }
         let mut baseline = self.baseline.take().unwrap_or_else(|| Baseline::new(rules, fixed, &reference_shares));
 
-        let scores = self.test_scores(rules, context, pane.evidence, context.history || baseline.learning);
+        let scores = self.test_scores(rules, context, pane.evidence, baseline.learning);
         let is_comparable = baseline.anchor(context.slot, pane);
         if is_comparable {
             let comparison = Comparison {
@@ -129,7 +132,12 @@ impl Detectors {
         shifts.extend(self.open_prior_shifts(pane, scores, suspicions, baseline));
 
         let scores_change = scores.iter().any(|verdict| verdict.changed_since.is_some());
-        if self.alerts.is_empty() && !scores_change {
+        let is_quiet = self.alerts.is_empty() && !scores_change;
+        let may_be_shifted = !is_quiet || (baseline.learning && !stirring.is_empty());
+        if self.alerts.iter().all(|alert| alert.age(pane) < SWING_PANES * pane.rules.pane) {
+            baseline.learn_swings(pane.rules, pane.context, pane.readings, &pane.expected, may_be_shifted);
+        }
+        if is_quiet {
             baseline.learn(pane.rules, pane.context, pane.readings, &pane.expected, stirring.is_empty());
         }
         shifts

@@ -9,6 +9,8 @@ use crate::stored::{self, mirror};
 
 /// An octave remembers about 200 differences.
 const KEEP: f64 = 1.0 - 1.0 / 200.0;
+/// A squared difference counts for at most this many times its variance: three standard deviations.
+const OUTLIER: f64 = 9.0;
 
 /// The mean of some panes.
 #[derive(Clone, Copy, Debug)]
@@ -49,6 +51,19 @@ impl ExcessVariance {
         self.0[0].count
     }
 
+    /// Whether it knows enough to tell an outlier, which from then on teaches little.
+    fn clips_outliers(&self) -> bool {
+        self.pairs() >= 8.0
+    }
+
+    /// Learns from a pane as if it were no further out than an outlier, once it can tell how far that is.
+    pub fn learn_clipped(&mut self, block: Block) {
+        if self.clips_outliers() {
+            let reach = (OUTLIER * (1.0 / block.size + self.over(1.0))).sqrt() * spread(block.expected);
+            self.learn(Block { share: block.share.clamp(block.expected - reach, block.expected + reach), ..block });
+        }
+    }
+
     pub fn learn(&mut self, mut block: Block) {
         for level in 0..self.0.len() {
             let Some(other) = self.0[level].pending.take() else {
@@ -61,10 +76,9 @@ impl ExcessVariance {
             let mean = |of: fn(&Block) -> f64| (of(&block) * block.size + of(&other) * other.size) / size;
             block = Block { share: mean(|block| block.share), expected: mean(|block| block.expected), size };
             let mut square = error * error / spread(block.share).max(spread(block.expected)).powi(2).max(1e-9);
-            if self.pairs() >= 8.0 {
-                // From then on, one outlier teaches little.
-                square =
-                    square.min(9.0 * (noise + self.0[level.saturating_sub(1)].variance.max(self.0[level].variance)));
+            if self.clips_outliers() {
+                square = square
+                    .min(OUTLIER * (noise + self.0[level.saturating_sub(1)].variance.max(self.0[level].variance)));
             }
             let octave = &mut self.0[level];
             octave.count = KEEP * octave.count + 1.0;

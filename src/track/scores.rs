@@ -21,6 +21,8 @@ const FLOOR: f64 = 0.025 * 0.025;
 const LEAK: f64 = 0.02;
 /// Tests before the first that may fire.
 const WARM_UP: f64 = 24.0;
+/// While the baseline is being learned, only a change of this many times the usual limit fires.
+const GROSS: f64 = 3.0;
 
 /// The recent events, at one time scale.
 #[derive(Clone, Debug)]
@@ -147,7 +149,7 @@ impl ScoresDetector {
         };
         let scales = 0..Self::SCALES;
         let worst = scales.clone().max_by(|&a, &b| excess(a, threshold).total_cmp(&excess(b, threshold))).unwrap_or(0);
-        let is_changed = excess(worst, threshold) > 1.0;
+        let is_changed = excess(worst, threshold) > if learning { GROSS } else { 1.0 };
         let is_suspect = scales.clone().any(|scale| excess(scale, 3.0) > 1.0);
         let calm: Vec<usize> = scales.filter(|&scale| excess(scale, 1.0) <= 1.0).collect();
         for scale in calm {
@@ -155,7 +157,7 @@ impl ScoresDetector {
         }
 
         let mut verdict = ScoresVerdict { is_suspect, displaced: found[0].displaced, ..ScoresVerdict::default() };
-        if is_changed && !learning && self.tests >= WARM_UP {
+        if is_changed && !context.history && self.tests >= WARM_UP {
             let Unexplained { signature, distance, .. } = &found[worst];
             self.change = Some(ScoresChange { signature: signature.clone(), distance: *distance, back: 0.0 });
             self.usual = (&self.usual - &self.recent[worst].counts).mapv(|count| count.max(0.0) + 1e-9);

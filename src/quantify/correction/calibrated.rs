@@ -37,6 +37,8 @@ pub struct CalibratedReference {
     /// The mean posterior. Dividing by it, not by the label shares, gives likelihood ratios even where
     /// the calibration's biases were shrunk.
     pub prior: Array1<f64>,
+    /// The factors that take `prior` to the label shares, as far as those differ by more than chance.
+    debiasing: Array1<f64>,
     /// Effective rows: in all, behind `prior`, and in each class.
     pub(super) size: f64,
     pub(super) prior_size: f64,
@@ -79,8 +81,9 @@ impl CalibratedReference {
         let second = gram(&rows.scores, &rows.weights);
         let posterior_variance = &second.diag() / size - prior.pow2();
         let efficiency = (posterior_variance / (&prior * &(1.0 - &prior) + 1e-30)).clamp(1e-3, 1.0);
+        let debiasing = debiasing(&shares, &prior, (1.0 - second.diag().sum() / size) / size);
         let classes = ClassHistograms { shares, counts: counts.clone(), histograms, efficiency };
-        Self { rows, within, bins, classes, prior, size, prior_size, counts, labelled, second }
+        Self { rows, within, bins, classes, prior, debiasing, size, prior_size, counts, labelled, second }
     }
 
     /// With no reference, the window's own posteriors must describe the classes.
@@ -97,6 +100,7 @@ impl CalibratedReference {
                 efficiency: Array1::ones(classes),
             },
             prior,
+            debiasing: Array1::ones(classes),
             size: 0.0,
             prior_size: EXACT,
             counts: Array1::from_elem(classes, EXACT),
@@ -107,9 +111,16 @@ impl CalibratedReference {
 
     /// A mean posterior, freed of the bias that the reference's own has: in a segment, or with no calibration.
     pub fn debiased(&self, mean: &Array1<f64>) -> Array1<f64> {
-        let scaled = mean * &self.classes.shares / &self.prior;
+        let scaled = mean * &self.debiasing;
         &scaled / scaled.sum()
     }
+}
+
+/// James and Stein's estimate of the bias, as factors. `chance` is the squared size that it has from sampling alone.
+fn debiasing(shares: &Array1<f64>, prior: &Array1<f64>, chance: f64) -> Array1<f64> {
+    let bias = shares - prior;
+    let real = (1.0 - chance / (bias.dot(&bias) + 1e-30)).clamp(0.0, 1.0);
+    1.0 + bias * real / prior
 }
 
 /// Kish's size, counted on the rows whose posteriors depart from `prior`: they make the error of that mean.

@@ -8,7 +8,7 @@ use crate::stored::mirror;
 
 /// No stream is quite like its reference. Differences too small to show are taken to add this part to the reference's
 /// own variance. Fitted, so that intervals hold on the pools of docs/accuracy.md, which differ by about that much.
-pub const UNSEEN: f64 = 0.5;
+pub const UNSEEN: f64 = 0.4;
 
 /// A misfit shows drift beyond this many standard errors of the reference, or of many pooled windows.
 pub const ERRORS: f64 = 3.0;

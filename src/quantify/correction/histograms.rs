@@ -14,8 +14,8 @@ use crate::numeric::simplex::minimise;
 /// By chance, this distance is up to a tenth more than a chi-square where some bins expect only a few events.
 const SPARSE_BINS: f64 = 1.1;
 /// For each unit of misfit, drift moves this far along the mixes, where it cannot be told from prior shift. Fitted
-/// on the tuning streams of docs/accuracy.md, on which 10 to 40 do alike.
-const HIDDEN_DRIFT: f64 = 15.0;
+/// on the tuning streams of docs/accuracy.md, on which 15 to 80 do alike.
+const HIDDEN_DRIFT: f64 = 30.0;
 /// No share is read as under this part of the reference's standard error for it. A reference can only bound a rate
 /// that is so low, and the part is small enough to cost little where the class is truly absent.
 const LEAST_SHARE: f64 = 0.1;
