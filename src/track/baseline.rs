@@ -130,7 +130,7 @@ impl Baseline {
     pub fn shares(&self, rules: &Rules, slot: usize, pane: &ReadPane) -> Vec<f64> {
         let Slot { means, sizes, visits } = &self.slots[slot];
         let trusts = pane.trusts(&means.iter().map(|mean| mean.corrected).collect::<Vec<_>>());
-        let least = pane.evidence.of_reference(ClassHistograms::least_shares);
+        let least = pane.evidence.least_shares();
         let each = izip!(means, trusts, sizes, least).map(|(mean, trust, size, least)| {
             // Laplace's rule: a class that has not been seen is not known to be absent.
             let floor = if *visits > 0.0 { least.max(1.0 / (size + 2.0)) } else { 0.0 };
@@ -144,7 +144,7 @@ impl Baseline {
         // A slot's visits are one block in each season.
         let seasons =
             if rules.slots > 1 { (visits * rules.pane * rules.slots as f64 / rules.season).max(1.0) } else { 1.0 };
-        let least = pane.evidence.of_reference(ClassHistograms::least_shares);
+        let least = pane.evidence.least_shares();
         // A learned baseline is misread by the reference as the panes are. A fixed one is not.
         let misreading = self.fixed.as_ref().map(|_| pane.evidence.of_reference(ClassHistograms::noise));
         let expect = |(class, share): (usize, f64)| Expectation {

@@ -6,7 +6,6 @@
 use itertools::izip;
 
 use super::units::{lifted, spread};
-use crate::quantify::correction::histograms::ClassHistograms;
 use crate::quantify::estimate::reading::{ReadPane, Reading};
 use crate::stored::mirror;
 
@@ -47,7 +46,7 @@ impl Trend {
         // Tiny panes count as parts of one pane of 100 events.
         let part = (pane.evidence.events / 100.0).min(1.0);
         let classes = self.level.len() as f64;
-        let least = pane.evidence.of_reference(ClassHistograms::least_shares);
+        let least = pane.evidence.least_shares();
         let each = izip!(&mut self.banks, &pane.readings, &self.level, least).map(|(bank, reading, &level, least)| {
             interact(bank, (-gap * part * SWITCH).exp());
             observe(bank, *reading, level, part, gap);

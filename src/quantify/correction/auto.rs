@@ -26,6 +26,10 @@ use crate::stored::mirror;
 /// The power and the factor are fitted on the tuning streams of docs/accuracy.md.
 const LOG_ODDS_VARIANCE: f64 = 1.1;
 
+/// With no labelled rows, nothing shows how far the scores are from calibrated, and SLD errs with about this standard
+/// deviation between two classes. Fitted, so that the interval holds for the naive Bayes scores of docs/accuracy.md.
+const UNLABELLED_ERROR: f64 = 1.0 / 6.0;
+
 pub fn log_odds_variance(drift: f64) -> f64 {
     LOG_ODDS_VARIANCE * drift.sqrt()
 }
@@ -83,6 +87,13 @@ impl Correction {
         Ok(interval)
     }
 
+    /// SLD on scores that are only taken to be calibrated. Its error is shared out among the classes.
+    pub fn unchecked(&self, reference: &ClassHistograms, deviate: f64) -> Result<IntervalEstimate, Unsolved> {
+        let others = (self.sld.shares.len() - 1) as f64;
+        let variance = &self.covariance.diag() + UNLABELLED_ERROR.powi(2) / others;
+        Ok(IntervalEstimate::normal(lifted(&self.sld.shares, reference)?, variance, deviate))
+    }
+
     /// The correction as far as it is trusted.
     pub fn trusted(
         &self,
@@ -115,7 +126,7 @@ impl Correction {
 }
 
 fn lifted(shares: &Array1<f64>, reference: &ClassHistograms) -> Result<Array1<f64>, Unsolved> {
-    let mut lifted = reference.least_shares();
+    let mut lifted = reference.least_shares.clone();
     lifted.zip_mut_with(shares, |least, &share| *least = least.max(share));
     normalised(lifted)
 }

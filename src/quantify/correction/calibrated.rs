@@ -10,6 +10,11 @@ use crate::quantify::reference::weights::{EXACT, kish};
 
 /// The calibrated model of a class counts for this many of its labelled rows.
 const MODEL_ROWS: f64 = 200.0;
+/// No share is read as under this part of the reference's standard error for it, or of its share there. That costs
+/// little where the class is truly absent.
+const LEAST_PART: f64 = 0.1;
+/// With no reference, a small miscalibration takes any rate up to about this to 0.
+const LEAST_UNLABELLED: f64 = 0.002;
 
 /// Calibrated rows of a window.
 #[derive(Clone, Debug)]
@@ -82,7 +87,11 @@ impl CalibratedReference {
         let posterior_variance = &second.diag() / size - prior.pow2();
         let efficiency = (posterior_variance / (&prior * &(1.0 - &prior) + 1e-30)).clamp(1e-3, 1.0);
         let debiasing = debiasing(&shares, &prior, (1.0 - second.diag().sum() / size) / size);
-        let classes = ClassHistograms { shares, counts: counts.clone(), histograms, efficiency };
+        let least_shares = Array1::zeros(shares.len());
+        let mut classes = ClassHistograms { shares, counts: counts.clone(), histograms, efficiency, least_shares };
+        let variances = classes.noise() * &classes.shares * (1.0 - &classes.shares);
+        let each = variances.iter().zip(&classes.shares);
+        classes.least_shares = each.map(|(variance, &share)| LEAST_PART * variance.sqrt().min(share)).collect();
         Self { rows, within, bins, classes, prior, debiasing, size, prior_size, counts, labelled, second }
     }
 
@@ -98,6 +107,7 @@ impl CalibratedReference {
                 counts: Array1::from_elem(classes, EXACT),
                 histograms: Array2::ones((classes, 1)),
                 efficiency: Array1::ones(classes),
+                least_shares: (&prior * LEAST_PART).clamp(0.0, LEAST_UNLABELLED / (classes - 1) as f64),
             },
             prior,
             debiasing: Array1::ones(classes),

@@ -16,9 +16,6 @@ const SPARSE_BINS: f64 = 1.1;
 /// For each unit of misfit, drift moves this far along the mixes, where it cannot be told from prior shift. Fitted
 /// on the tuning streams of docs/accuracy.md, on which 15 to 80 do alike.
 const HIDDEN_DRIFT: f64 = 30.0;
-/// No share is read as under this part of the reference's standard error for it. A reference can only bound a rate
-/// that is so low, and the part is small enough to cost little where the class is truly absent.
-const LEAST_SHARE: f64 = 0.1;
 
 /// All that the fit test and the trackers need of a reference.
 #[derive(Clone, Debug)]
@@ -30,6 +27,8 @@ pub struct ClassHistograms {
     pub histograms: Array2<f64>,
     /// The variance of each class's posterior, over that of its label: 1 for a perfect classifier.
     pub efficiency: Array1<f64>,
+    /// The least that each share is read as. A reference can only bound a rate that is lower.
+    pub least_shares: Array1<f64>,
 }
 
 impl ClassHistograms {
@@ -83,12 +82,6 @@ impl ClassHistograms {
     /// The variance that the reference leaves in each share, over p(1 − p).
     pub fn noise(&self) -> Array1<f64> {
         (self.efficiency.recip() - 1.0) / self.counts.sum()
-    }
-
-    /// The least that each share is read as.
-    pub fn least_shares(&self) -> Array1<f64> {
-        let error = (&self.shares * &(1.0 - &self.shares) * self.noise()).sqrt();
-        ndarray::Zip::from(&error).and(&self.shares).map_collect(|error, &share| LEAST_SHARE * error.min(share))
     }
 }
 

@@ -97,6 +97,10 @@ impl Evidence<'_> {
         self.models.gather(figures.iter()).to_vec()
     }
 
+    pub fn least_shares(&self) -> Vec<f64> {
+        self.of_reference(|reference| reference.least_shares.clone())
+    }
+
     /// The classes of a problem that the monitor has a share for: all, or only a label's presence.
     pub(super) fn own_classes(&self) -> Range<usize> {
         if self.models.multilabel { 1..2 } else { 0..self.mean_scores.len() }

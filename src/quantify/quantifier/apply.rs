@@ -63,7 +63,7 @@ impl Quantifier {
             None => correction.sld.clone(),
         };
 
-        let mut interval = self.auto(&correction, &sld.shares, drift)?;
+        let mut interval = self.auto(&correction, drift)?;
         let mut methods = self.counting_methods(observation)?;
         methods.insert(Method::Sld, sld.shares);
         self.smooth(observation, &correction, likelihood, &mut interval, &mut methods)?;
@@ -85,13 +85,11 @@ impl Quantifier {
     }
 
     /// The trusted part of the correction with a reference, the whole with stated rates, and SLD with only a prior.
-    fn auto(&self, correction: &Correction, sld: &Array1<f64>, drift: Drift) -> Result<IntervalEstimate, Unsolved> {
+    fn auto(&self, correction: &Correction, drift: Drift) -> Result<IntervalEstimate, Unsolved> {
         let mut interval = match (&self.pacc, &self.acc) {
             (Some(_), _) => correction.trusted(self.histograms(), drift, self.deviate)?,
             (None, Some(_)) => correction.whole(self.histograms(), self.deviate)?,
-            (None, None) => {
-                IntervalEstimate::normal(sld.clone(), correction.covariance.diag().to_owned(), self.deviate)
-            }
+            (None, None) => correction.unchecked(self.histograms(), self.deviate)?,
         };
         interval.merge_indistinguishable(&self.indistinguishable);
         Ok(interval)
