@@ -5,6 +5,7 @@ use std::sync::Arc;
 use crate::model::record::{Heading, WindowRecord};
 use crate::model::series::Series;
 use crate::model::time::Millis;
+use crate::quantify::audit::AuditError;
 use crate::stored::mirror;
 use crate::track::Status;
 
@@ -15,8 +16,9 @@ pub struct Board {
     /// How far it is behind the partition that leads, unless that is for a backlog.
     pub frontier_held: Millis,
     pub series: Vec<SeriesBoard>,
-    /// The estimate less the truth, class by class, on the recent audit labels.
-    pub audit_error: Option<Vec<f64>>,
+    pub audit_error: AuditError,
+    /// How many standard errors its interval reaches.
+    pub deviate: f64,
     /// Model versions that have events and no reference.
     pub unknown_versions: usize,
     /// Whether instances that are running now count different events.

@@ -9,10 +9,11 @@ use crate::model::limits;
 use crate::model::record::Shift;
 use crate::model::series::Series;
 use crate::model::time::Millis;
+use crate::quantify::audit::PaneLevel;
 use crate::quantify::correction::drift::VersionDrift;
 use crate::quantify::estimate::tally::SelectionTally;
 use crate::stored::mirror;
-use crate::summary::Summary;
+use crate::summary::{Shape, Summary, Total};
 use crate::track::SeriesTracker;
 use crate::window::backfill::Backfill;
 use crate::window::delay::Delays;
@@ -97,7 +98,7 @@ pub struct Pane {
     pub trend: Box<[f64]>,
     /// Likewise: for each version, the reference that read it, and its drift by then.
     pub drifts: Box<[VersionDrift]>,
-    /// Of the whole stream: the variance that audit labels had shown the intervals to lack by then.
+    /// Of the whole stream: the squared errors that audit labels had shown by then.
     pub excess: Box<[f64]>,
     /// Of the whole stream: the hash of a reference that was held to be drawn by score by then.
     pub biased_reference: Option<Arc<str>>,
@@ -108,6 +109,18 @@ mirror!(struct Pane as Pane { summaries, trend, drifts, excess, biased_reference
 impl Pane {
     pub fn events(&self) -> u64 {
         self.summaries.iter().map(|(_, summary)| summary.events()).sum()
+    }
+
+    /// What its audit labels are set against.
+    pub fn level(&self, shape: Shape) -> PaneLevel {
+        let mut total = Total::new(shape);
+        for (_, summary) in &self.summaries {
+            total.push(summary);
+        }
+        if total.events() == 0 || !total.means().iter().all(|mean| mean.is_finite()) {
+            return PaneLevel::default();
+        }
+        PaneLevel { trend: self.trend.to_vec(), mean_scores: total.means() }
     }
 
     pub fn bytes(&self) -> usize {

@@ -160,13 +160,12 @@ impl Tracking<'_> {
     /// Shows a pane of the whole stream to the auditor, and notes in it what the labels before it showed.
     fn audit(&mut self, start: Millis) {
         let Some(pane) = self.store.series_mut(&Series::All).panes.get_mut(&start) else { return };
-        let mut changed = self.auditor.assess(self.models);
+        let mut changed = self.auditor.assess();
         pane.excess = self.auditor.excess().into();
+        let level = pane.level(self.plan.shape);
+        self.auditor.see(&level);
         for (version, summary) in &pane.summaries {
-            if summary.events() > 0 {
-                self.auditor.see(&Total::of(self.plan.shape, summary).means());
-            }
-            self.auditor.add(version, summary.audits().rows());
+            self.auditor.add(version, summary.audits().rows(), &level);
             changed |= !summary.audits().rows().is_empty();
         }
         if changed {

@@ -53,9 +53,11 @@ const UNTRACKED: Family = (
 );
 const SETTINGS_DISAGREE: Family = ("settings_disagree", "1 while running instances count different events.");
 const UNKNOWN_VERSIONS: Family = ("unknown_versions", "Model versions that have events and no reference.");
-const AUDIT_ERROR: Family = ("audit_error", "The estimate less the truth, on the recent audit labels.");
+const AUDIT_ERROR: Family = ("audit_error", "The trend less the truth, on the recent audit labels.");
+const AUDIT_ERROR_LOWER: Family = ("audit_error_lower", "The lower bound of that error.");
+const AUDIT_ERROR_UPPER: Family = ("audit_error_upper", "The upper bound of that error.");
 const BASELINE: Family = ("baseline", "The share from which shifts are measured.");
-const LEARNING: Family = ("learning", "1 while the baseline is being learned, and no shift can fire.");
+const LEARNING: Family = ("learning", "1 while the baseline is being learned, and only a large jump can fire.");
 const DETECTOR_WAIT: Family =
     ("detector_wait_seconds", "How much longer than `lateness` the detectors wait for events.");
 const SHIFT: Family = ("shift_active", "1 while a shift fires.");
@@ -70,6 +72,7 @@ pub fn scrape(monitors: &[Arc<Vitals>]) -> prometheus::Result<Vec<u8>> {
         health(&mut out, &labels, vitals, &readings);
         if let Some(board) = &readings.board {
             progress(&mut out, &labels, board);
+            audit_error(&mut out, &labels, board);
             for each in &board.series {
                 series(&mut out, board, each);
             }
@@ -130,7 +133,16 @@ fn progress(out: &mut Exposition, labels: &Labels, board: &Board) {
     out.add(UNTRACKED, labels, &[], board.totals.missed_detectors as f64);
     out.add(SETTINGS_DISAGREE, labels, &[], board.settings_disagree.into());
     out.add(UNKNOWN_VERSIONS, labels, &[], board.unknown_versions as f64);
-    out.by_class(AUDIT_ERROR, labels, board.heading.classes.names(), board.audit_error.as_deref().unwrap_or_default());
+}
+
+fn audit_error(out: &mut Exposition, labels: &Labels, board: &Board) {
+    let classes = board.heading.classes.names();
+    let error = &board.audit_error;
+    out.by_class(AUDIT_ERROR, labels, classes, &error.values);
+    for (family, reach) in [(AUDIT_ERROR_LOWER, -board.deviate), (AUDIT_ERROR_UPPER, board.deviate)] {
+        let bounds = error.values.iter().zip(&error.standard_errors).map(|(value, noise)| value + reach * noise);
+        out.by_class(family, labels, classes, &bounds.collect::<Vec<_>>());
+    }
 }
 
 fn series(out: &mut Exposition, board: &Board, each: &SeriesBoard) {

@@ -105,9 +105,16 @@ pub fn monitor(old: v1::MonitorState) -> v2::MonitorState {
     }
 }
 
+/// The old error stands until the next pane has a trend, against which the labels are then measured.
 pub fn auditor(mut old: v1::Auditor) -> v2::Auditor {
     repair::auditor(&mut old);
-    old
+    let label = |(version, row)| v2::AuditLabel { version, row, offsets: Vec::new() };
+    v2::Auditor {
+        recent: old.recent.into_iter().map(label).collect(),
+        usual: v2::PaneLevel { trend: Vec::new(), mean_scores: old.stream },
+        changed: true,
+        error: v2::AuditError { values: old.error, standard_errors: Vec::new() },
+    }
 }
 
 pub fn pane(mut old: v1::PaneRecord) -> v2::PaneRecord {

@@ -5,8 +5,8 @@
 use serde::{Deserialize, Serialize};
 
 pub use super::v1::{
-    AuditRow, Auditor, Bin, Block, Cell, Counts, Direction, Feed, Filter, Grid, Histogram, Movement, Octave, Recent,
-    RowSample, ScoresChange, Seal, Series, ShiftKind, ShiftState, Summary, Trend, Vector,
+    AuditRow, Bin, Block, Cell, Counts, Direction, Feed, Filter, Grid, Histogram, Movement, Octave, Recent, RowSample,
+    ScoresChange, Seal, Series, ShiftKind, ShiftState, Summary, Trend, Vector,
 };
 
 // The control topic
@@ -174,6 +174,33 @@ pub struct Frontier {
     pub awake_until: Option<i64>,
     pub reached: Option<i64>,
     pub certain: Option<i64>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Auditor {
+    pub recent: Vec<AuditLabel>,
+    pub usual: PaneLevel,
+    pub changed: bool,
+    pub error: AuditError,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct AuditLabel {
+    pub version: String,
+    pub row: AuditRow,
+    pub offsets: Vec<f32>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct PaneLevel {
+    pub trend: Vec<f64>,
+    pub mean_scores: Vec<f64>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct AuditError {
+    pub values: Vec<f64>,
+    pub standard_errors: Vec<f64>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]

@@ -216,7 +216,7 @@ fn the_checkpoint_the_notes_and_the_audit_labels_are_kept() {
     assert_eq!(Note::decode(r#"{"version": 200}"#).unwrap_err(), Unreadable::Newer(200));
     assert!(Note::decode("").unwrap().is_none());
 
-    assert!(golden.restore("two").estimate.board(WALL).audit_error.is_some());
+    assert_eq!(golden.restore("two").estimate.board(WALL).audit_error.values.len(), 2);
 }
 
 #[test]
@@ -298,6 +298,6 @@ fn a_poisoned_state_heals() {
         let estimate = &record.estimate;
         assert!(estimate.lower.iter().zip(&estimate.upper).all(|(lower, upper)| lower < upper), "{}", record.key());
     }
-    let error = run.estimate.board(WALL).audit_error.unwrap();
-    assert!(error.iter().all(|error| error.abs() < 0.2), "{error:?}");
+    let error = run.estimate.board(WALL).audit_error.values;
+    assert!(error.len() == 3 && error.iter().all(|error| error.abs() < 0.2), "{error:?}");
 }

@@ -58,7 +58,9 @@ impl EstimateStage {
 
         let labels = cell.summary.audits().rows();
         if is_whole && is_tracked && !labels.is_empty() {
-            self.auditor.add(&cell.version, labels);
+            let own_pane = self.store.series.get(&Series::All).and_then(|whole| whole.panes.get(&pane.start));
+            let level = own_pane.map(|pane| pane.level(self.plan.shape));
+            self.auditor.add(&cell.version, labels, &level.unwrap_or_default());
             self.store.touch(|| Key::Auditor);
         }
         let is_sealed = Some(pane.start) < self.state.sealed;

@@ -45,7 +45,7 @@ impl EstimateStage {
             return output;
         }
         if revisions {
-            if self.auditor.assess(&self.models) {
+            if self.auditor.assess() {
                 self.store.touch(|| Key::Auditor);
             }
             output.shifts.extend(self.expire(wall));

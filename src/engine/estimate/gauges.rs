@@ -9,6 +9,7 @@ use crate::engine::store::SeriesData;
 use crate::model::record::WindowRecord;
 use crate::model::series::Series;
 use crate::model::time::{Millis, SECOND};
+use crate::numeric::deviate;
 use crate::window::schedule::Schedule;
 
 /// The time that it takes the next window to follow, beyond its slide.
@@ -22,7 +23,8 @@ impl EstimateStage {
             frontier: self.state.frontier.reached(),
             frontier_held: self.state.frontier.held_back(),
             series: series.collect(),
-            audit_error: self.auditor.error().map(<[f64]>::to_vec),
+            audit_error: self.auditor.error().clone(),
+            deviate: deviate(self.plan.monitor.estimation.confidence),
             unknown_versions: self.state.unknown.len(),
             settings_disagree: self.settings.disagree(),
             totals: self.state.totals,

@@ -3,4 +3,4 @@
 mod auditor;
 pub(super) mod sample;
 
-pub use self::auditor::Auditor;
+pub use self::auditor::{AuditError, Auditor, PaneLevel};

@@ -8,7 +8,7 @@ use crate::numeric::kernels::weigh;
 use crate::numeric::simplex::project;
 use crate::quantify::methods::adjust::adjusted;
 use crate::quantify::methods::interval::IntervalEstimate;
-use crate::quantify::quantifier::{KnownDrift, MethodEstimates, Quantifier};
+use crate::quantify::quantifier::{MethodEstimates, Quantifier};
 use crate::quantify::reference::weights::{kish, relative};
 use crate::summary::{AuditRow, Observation};
 
@@ -63,7 +63,7 @@ impl AuditSample {
     }
 
     /// Weighs the prediction-powered estimate against the model's own.
-    pub fn revise(
+    pub fn blend_with_model(
         &self,
         estimates: &MethodEstimates,
         quantifier: &Quantifier,
@@ -77,7 +77,8 @@ impl AuditSample {
         let row_shares = &self.weights / self.weights.sum();
         let errors = &self.truth - &quantifier.adjust(&self.scores, &estimates.interval.shares);
         let bias = weigh(&errors, &row_shares);
-        let gap = weigh(&posteriors, &observation.weights) / events + &bias - &estimates.interval.shares;
+        let prediction_powered = weigh(&posteriors, &observation.weights) / events + &bias;
+        let gap = prediction_powered - &estimates.interval.shares;
 
         let seen = weigh(&(errors - bias.insert_axis(Axis(1))).pow2(), &row_shares);
         let expected = weigh(&(&posteriors * &(1.0 - &posteriors)), &observation.weights) / events;
@@ -86,22 +87,6 @@ impl AuditSample {
         let noise = row_variance / size * finite_population;
         combine(&estimates.interval, gap, noise, deviate)
     }
-
-    /// The estimator run on the sample itself.
-    pub(super) fn trial(&self, quantifier: &Quantifier) -> Result<Trial, Unsolved> {
-        let weights = &self.weights * (kish(self.weights.iter().copied()) / self.weights.sum());
-        let truth = weigh(&self.truth, &weights) / weights.sum();
-        let observation = Observation::of_rows(self.scores.clone(), weights);
-        let interval = quantifier.estimate(&observation, KnownDrift::AtLeast(Default::default()))?.interval;
-        Ok(Trial { error: interval.shares - truth, variance: interval.variance })
-    }
-}
-
-/// The estimator's error on labelled events, and the variance that it expected.
-#[derive(Debug, Default)]
-pub(super) struct Trial {
-    pub error: Array1<f64>,
-    pub variance: Array1<f64>,
 }
 
 /// The inverse-variance mean of the model's estimate and one that lies `gap` from it, with the variance `noise`.

@@ -29,7 +29,7 @@ impl Models {
         let mut flags = pool.flags();
         let mut interval = pool.interval();
         if audited == 0 && context.excess.len() == interval.shares.len() && finite(context.excess).is_ok() {
-            interval.widen(&context.excess.to_vec().into(), self.deviate);
+            interval.widen(context.excess, self.deviate);
         }
         if pool.known_events < pool.events {
             flags.insert(Flag::UnknownVersion);

@@ -90,7 +90,7 @@ impl VersionEstimate {
         if !audits.is_empty() {
             match problems.random_samples(&audits) {
                 Some(samples) => {
-                    problems.revise(&samples)?;
+                    problems.blend_with_labels(&samples)?;
                     audited = audits.len() as u64;
                 }
                 None => {
@@ -209,11 +209,12 @@ impl<'a> Problems<'a> {
         Some(samples)
     }
 
-    fn revise(&mut self, samples: &[AuditSample]) -> Result<(), Unsolved> {
+    fn blend_with_labels(&mut self, samples: &[AuditSample]) -> Result<(), Unsolved> {
         for (problem, estimates) in self.estimates.iter_mut().enumerate() {
             let quantifier = self.quantifiers[problem];
             let observation = &self.observations[problem];
-            estimates.interval = samples[problem].revise(estimates, quantifier, observation, self.models.deviate)?;
+            estimates.interval =
+                samples[problem].blend_with_model(estimates, quantifier, observation, self.models.deviate)?;
             estimates.weights = quantifier.weights(&estimates.interval.shares);
         }
         Ok(())

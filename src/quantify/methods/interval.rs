@@ -31,9 +31,10 @@ impl IntervalEstimate {
         self.shares = shares;
     }
 
-    /// Adds variance that the model did not know of.
-    pub fn widen(&mut self, excess: &Array1<f64>, deviate: f64) {
-        let wider = Self::normal(self.shares.clone(), &self.variance + excess, deviate);
+    /// Raises the variance to these squared errors, where it is less.
+    pub fn widen(&mut self, squared_errors: &[f64], deviate: f64) {
+        let variance = self.variance.iter().zip(squared_errors).map(|(claimed, &shown)| claimed.max(shown));
+        let wider = Self::normal(self.shares.clone(), variance.collect(), deviate);
         self.extend_to(&wider.lower, &wider.upper);
         self.variance = wider.variance;
     }
