@@ -9,20 +9,26 @@ use serde_json::{Map, Value, json};
 
 use super::flags::MonitorFlags;
 use super::output::{Format, printable, table};
-use crate::commands::evaluate::{EvaluationData, expectation};
+use crate::commands::evaluate::{EvaluationData, Testbed, expectation};
 use crate::commands::outfile::PathsInUse;
+use crate::config::value::{number, per_class};
 use crate::mistake;
+use crate::model::mistake::Mistake;
+use crate::model::settings::Method;
 use crate::quantify::evaluate::{Evaluation, Experiment, MethodScore, Protocol};
 use crate::serve::page;
 
 #[derive(Debug, clap::Args)]
 pub struct Arguments {
-    /// Labelled scores to draw the samples from [default: two fifths of the reference, held out]
+    /// Labelled scores to draw the samples from [default: the reference, with resamples of it fitted]
     #[arg(long, value_name = "FILE")]
     test: Option<PathBuf>,
     /// The samples' true shares: app (uniform on the simplex), grid, npp (natural) or smooth (for ordinal classes)
     #[arg(long, default_value = "app")]
     protocol: Protocol,
+    /// Draw every sample at these shares, as 0.995,0.005 or ham=0.995,spam=0.005: those of your stream
+    #[arg(long, value_name = "SHARES", conflicts_with = "protocol")]
+    shares: Option<String>,
     /// Events in a sample: the size of your windows
     #[arg(long, default_value_t = 1_000, value_parser = clap::value_parser!(u32).range(1..=100_000_000))]
     size: u32,
@@ -57,26 +63,25 @@ pub fn run(arguments: Arguments) -> anyhow::Result<()> {
     let inputs = [arguments.test.as_ref(), arguments.monitor.config.as_ref()];
     let report = PathsInUse::new(&monitor, &inputs)?.create(arguments.report.as_ref())?;
 
+    let shares =
+        arguments.shares.map(|text| per_class(&text.into(), number)?.shares(&rows.classes, !monitor.is_multilabel()));
+    let shares = shares.transpose().map_err(|mistake| mistake.at("--shares"))?;
     let experiment = Experiment {
         task: monitor.estimation.task,
-        protocol: arguments.protocol,
+        protocol: if shares.is_some() { Protocol::Natural } else { arguments.protocol },
+        shares,
         size: arguments.size as usize,
         samples: arguments.samples as usize,
         seed: arguments.seed,
     };
     let classes = rows.classes.clone();
     let bar = ProgressBar::new(arguments.samples.into());
-    let evaluation = rows.evaluate(&monitor, &experiment, || bar.inc(1))?;
+    let testbed = rows.fit(&monitor, &experiment)?;
+    let evaluation = testbed.run(&experiment, || bar.inc(1))?;
     bar.finish_and_clear();
 
     let method = monitor.estimation.method;
-    let mut conclusion = vec![effect_of_adjusting(&evaluation)];
-    if arguments.test.is_none() {
-        let held_out =
-            "Three fifths of the reference were fitted and the rest tested on, so the whole will do somewhat better.";
-        conclusion.push(held_out.into());
-    }
-    conclusion.push(expectation(&evaluation, method, &experiment));
+    let conclusion = conclusion(&testbed, &evaluation, &experiment, method)?;
 
     // The report comes first, since whoever reads standard output may close it.
     if let Some(mut file) = report {
@@ -90,6 +95,31 @@ pub fn run(arguments: Arguments) -> anyhow::Result<()> {
         file.finish()?;
     }
     print(&evaluation, &experiment, format, &conclusion.join("\n"))
+}
+
+fn conclusion(
+    testbed: &Testbed,
+    evaluation: &Evaluation,
+    experiment: &Experiment,
+    method: Method,
+) -> Result<Vec<String>, Mistake> {
+    let mut lines = vec![effect_of_adjusting(evaluation)];
+    lines.extend(testbed.basis().map(String::from));
+    let shares = match experiment.protocol {
+        Protocol::Artificial | Protocol::Grid => "over all class mixes",
+        Protocol::Natural if experiment.shares.is_some() => "at those shares",
+        Protocol::Natural => "at the test rows' own class mix",
+        Protocol::Smooth => "over smooth class mixes",
+    };
+    lines.push(expectation(evaluation, method, experiment.size, shares));
+    if experiment.protocol != Protocol::Natural {
+        // Most of those mixes are far from any that the stream will have.
+        let samples = experiment.samples.min(80);
+        let usual = Experiment { protocol: Protocol::Natural, shares: Some(testbed.shares()), samples, ..*experiment };
+        lines.push(expectation(&testbed.run(&usual, || ())?, method, usual.size, "at the reference's own mix"));
+    }
+    lines.extend(testbed.doubts(evaluation));
+    Ok(lines)
 }
 
 fn effect_of_adjusting(Evaluation { before, after, .. }: &Evaluation) -> String {

@@ -20,7 +20,7 @@ use crate::model::mistake::{listed, percent};
 use crate::model::record::Flag;
 use crate::model::reference::Reference;
 use crate::model::rejection::Reason;
-use crate::model::settings::{Input, Monitor};
+use crate::model::settings::{Input, Method, Monitor};
 use crate::model::time::{DAY, HOUR, MINUTE, Millis, timestamp};
 use crate::quantify::estimate::{EstimateContext, WindowPart};
 use crate::quantify::evaluate::{Experiment, Protocol};
@@ -87,17 +87,17 @@ fn check_monitor(
     let has_state = has_state.and_then(|outcome| outcome.map_err(|error| report(Remark::Problem(error))).ok());
     let Ok(subject) = subject else { return Ok(()) };
 
-    let mut rate = None;
+    let mut traffic = Traffic::default();
     if let Some((cluster, has_state)) = cluster.zip(has_state) {
         if has_state {
             subject.check_state(cluster, report)?;
         }
-        rate = subject.check_records(cluster, &monitor.input.topic, false, report)?;
+        traffic = subject.check_records(cluster, &monitor.input.topic, false, report)?;
         if let Some(topic) = &monitor.input.audit_topic {
             subject.check_records(cluster, topic, true, report)?;
         }
     }
-    subject.forecast(rate, report)
+    subject.forecast(traffic, report)
 }
 
 /// Returns whether the monitor has a control topic.
@@ -114,6 +114,14 @@ fn check_topics(cluster: &Cluster, monitor: &Monitor, report: &mut Remarks) -> a
         report(Remark::Ok(format!("the topic {topic} has {partitions} partition(s)")));
     }
     Ok(missing.iter().all(|topic| topic.name != cluster.connection.names.control(&monitor.name)))
+}
+
+/// What a topic's newest events say of the stream.
+#[derive(Default)]
+struct Traffic {
+    /// In events a millisecond.
+    rate: Option<f64>,
+    shares: Option<Vec<f64>>,
 }
 
 /// What a topic's newest records hold beside their scores.
@@ -165,14 +173,14 @@ impl<'a> Subject<'a> {
         Ok(())
     }
 
-    /// Decodes a topic's newest events, or its audit labels. Returns their rate, in events a millisecond.
+    /// Decodes a topic's newest events, or its audit labels.
     fn check_records(
         &self,
         cluster: &Cluster,
         topic: &str,
         labelled: bool,
         report: &mut Remarks,
-    ) -> anyhow::Result<Option<f64>> {
+    ) -> anyhow::Result<Traffic> {
         let input = Input { topic: topic.into(), ..self.monitor.input.clone() };
         let mut sample = TopicSample::new(topic, Wire::new(&input, self.config.registry.clone())?, &self.monitor);
         peek(cluster, topic, PEEKED, |record| {
@@ -183,7 +191,7 @@ impl<'a> Subject<'a> {
         let what = if labelled { "audit labels" } else { "events" };
         if sample.records.is_empty() {
             report(Remark::Note(format!("the topic {topic} has no {what} to look at")));
-            return Ok(None);
+            return Ok(Traffic::default());
         }
 
         let (trial, problem) = verify(&sample, &self.monitor, &self.classes, self.yardstick.as_ref(), labelled)?;
@@ -193,14 +201,12 @@ impl<'a> Subject<'a> {
         }
         let contents = self.contents(&sample, labelled)?;
         self.review(&contents, sample.name(), what, report);
-        if !labelled {
-            self.review_scores(&trial.rows, report);
-        }
+        let shares = if labelled { None } else { self.review_scores(&trial.rows, report) };
         let rate = |times: &Vec<Millis>| {
             let (first, last) = times.iter().minmax().into_option().filter(|(first, last)| first < last)?;
             Some((times.len() - 1) as f64 / (last - first) as f64)
         };
-        Ok(contents.times.values().filter_map(rate).sum1())
+        Ok(Traffic { rate: contents.times.values().filter_map(rate).sum1(), shares })
     }
 
     fn contents(&self, sample: &TopicSample, labelled: bool) -> anyhow::Result<Contents> {
@@ -259,11 +265,11 @@ impl<'a> Subject<'a> {
         }
     }
 
-    /// Warns of the flags that a window of these events would have, where the reference is at fault.
-    fn review_scores(&self, events: &Reference, report: &mut Remarks) {
-        let [(version, _)] = self.references.models.versions() else { return };
+    /// Warns of the flags that a window of these events would have, where the reference is at fault. Returns its shares.
+    fn review_scores(&self, events: &Reference, report: &mut Remarks) -> Option<Vec<f64>> {
+        let [(version, _)] = self.references.models.versions() else { return None };
         if events.rows() == 0 {
-            return;
+            return None;
         }
         let shape = Shape::new(self.monitor.estimation.task, self.classes.count());
         let summary = summarise(events, shape, &(0..events.rows()).collect_vec());
@@ -274,13 +280,20 @@ impl<'a> Subject<'a> {
         for advice in [Flag::BiasedReference, Flag::PoorFit].into_iter().filter(|flag| estimate.flags.contains(flag)) {
             report(Remark::Warning(References::advice(advice).into()));
         }
+        Some(estimate.methods[&Method::Auto].clone())
     }
 
-    /// The error to expect, and the smallest shift that can be found, at the topic's rate.
-    fn forecast(self, rate: Option<f64>, report: &mut Remarks) -> anyhow::Result<()> {
+    /// The error to expect, and the smallest shift that can be found, at the topic's rate and shares.
+    fn forecast(self, Traffic { rate, shares }: Traffic, report: &mut Remarks) -> anyhow::Result<()> {
         let Self { monitor, classes, references, newest: Some(reference), .. } = self else { return Ok(()) };
         let model = references.models.newest();
-        let rarest = model.shares().into_iter().position_min_by(f64::total_cmp).unwrap_or(0);
+        let (mix, when) = if shares.is_some() {
+            ("at the topic's shares", "now")
+        } else {
+            ("at the reference's shares", "in the reference")
+        };
+        let shares = shares.unwrap_or_else(|| model.shares());
+        let rarest = shares.iter().copied().position_min_by(f64::total_cmp).unwrap_or(0);
         let class = if classes.count() == 2 { classes.positive() } else { rarest };
         let efficiency = match monitor.is_multilabel() {
             true => model.quantifiers[class].efficiency(1),
@@ -291,21 +304,27 @@ impl<'a> Subject<'a> {
         let size = rate.map_or(1_000, |rate| (rate * shortest as f64).clamp(1.0, 100_000.0) as usize);
         // As many samples as take about a second.
         let samples = (200_000_000 / (classes.count().pow(2) * (size + 20_000))).clamp(2, 60);
+        let task = monitor.estimation.task;
         let experiment =
-            Experiment { task: monitor.estimation.task, protocol: Protocol::Artificial, size, samples, seed: 0 };
+            Experiment { task, protocol: Protocol::Natural, shares: Some(shares.clone()), size, samples, seed: 0 };
         let rows =
             EvaluationData { classes: classes.clone(), reference: Some(reference), test: None, notes: Vec::new() };
-        if let Ok(evaluation) = rows.evaluate(&monitor, &experiment, || ()) {
-            report(Remark::Note(expectation(&evaluation, monitor.estimation.method, &experiment)));
+        if let Ok(testbed) = rows.fit(&monitor, &experiment)
+            && let Ok(evaluation) = testbed.run(&experiment, || ())
+        {
+            report(Remark::Note(expectation(&evaluation, monitor.estimation.method, size, mix)));
+            for doubt in testbed.doubts(&evaluation) {
+                report(Remark::Note(doubt));
+            }
         }
 
         let rules = MonitorPlan::new(&monitor, classes.clone())?.rules;
-        let share = model.shares()[class];
+        let share = shares[class];
         let whose = if rate.is_some() { "the topic's" } else { "an assumed" };
         let rate = rate.unwrap_or(1_000.0 / MINUTE as f64);
         let points = |time: Millis| 100.0 * rules.smallest_change(share, efficiency, rate * time as f64);
         report(Remark::Note(format!(
-            "At {whose} {:.0} events a minute, the smallest change in {} (now {}) that is found is about {:.2} points in \
+            "At {whose} {:.0} events a minute, the smallest change in {} ({} {when}) that is found is about {:.2} points in \
              an hour and {:.2} in a day.",
             rate * MINUTE as f64,
             classes.names()[class],

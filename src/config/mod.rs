@@ -4,7 +4,7 @@ mod conflicts;
 pub mod monitor;
 pub mod parse;
 mod services;
-mod value;
+pub mod value;
 
 use std::net::SocketAddr;
 use std::path::{Path, PathBuf};

@@ -5,11 +5,12 @@ mod scoring;
 
 use std::collections::BTreeMap;
 
+use itertools::izip;
 use rayon::prelude::*;
 use serde::Serialize;
 
 use self::protocol::ProtocolSampler;
-pub use self::protocol::{Experiment, Protocol, split};
+pub use self::protocol::{Experiment, Protocol, resampled};
 use self::scoring::{Brier, Errors, ReliabilityPoint, reliability};
 use crate::model::record::Estimate;
 use crate::model::reference::Reference;
@@ -41,9 +42,9 @@ pub struct MethodScore {
     pub method: Method,
     #[serde(flatten)]
     pub errors: Errors,
-    /// How often its interval held the truth, and the interval's mean width.
-    pub coverage: f64,
-    pub width: f64,
+    /// How often the interval held the truth, and its mean width. Only `auto` has an interval of its own.
+    pub coverage: Option<f64>,
+    pub width: Option<f64>,
 }
 
 /// The reliability diagrams before and after calibration.
@@ -75,15 +76,19 @@ struct SampleResult {
 }
 
 impl Experiment {
-    /// Runs every method on samples of `test`. `models` must have `auto` as its method. `tick` is called after each sample.
-    pub fn run(&self, models: &Models, test: &Reference, positive: usize, tick: impl Fn() + Sync) -> Evaluation {
+    /// Runs every method on samples of `test`, with each of the `fits` in turn. Those must have `auto` as their method.
+    /// `tick` is called after each sample.
+    pub fn run(&self, fits: &[Models], test: &Reference, positive: usize, tick: impl Fn() + Sync) -> Evaluation {
         let sampler = ProtocolSampler::new(self, test);
         let results: Vec<SampleResult> = (0..sampler.samples())
             .into_par_iter()
-            .filter_map(|number| self.measure(models, test, &sampler.draw(number), number < ADJUSTED_SAMPLES))
+            .filter_map(|number| {
+                self.measure(&fits[number % fits.len()], test, &sampler.draw(number), number < ADJUSTED_SAMPLES)
+            })
             .inspect(|_| tick())
             .collect();
 
+        let models = &fits[0];
         let reference_shares = models.newest().shares();
         let methods = results.iter().take(1).flat_map(|first| first.estimate.methods.keys());
         let briers = results.iter().filter_map(|result| result.briers);
@@ -112,23 +117,20 @@ impl Experiment {
     }
 
     fn score(&self, method: Method, results: &[SampleResult]) -> MethodScore {
-        let mut intervals = 0.0;
-        let mut covered = 0.0;
-        let mut width = 0.0;
+        let mut covered = Vec::new();
+        let mut widths = Vec::new();
         for SampleResult { truth, estimate, .. } in results {
-            for (class, share) in estimate.methods[&method].iter().enumerate() {
-                // A method's interval is `auto`'s, extended to hold it.
-                let lower = share.min(estimate.lower[class]);
-                let upper = share.max(estimate.upper[class]);
-                intervals += 1.0;
-                covered += f64::from((lower - 1e-9..=upper + 1e-9).contains(&truth[class]));
-                width = width + upper - lower;
+            for (truth, lower, upper) in izip!(truth, &estimate.lower, &estimate.upper) {
+                covered.push(f64::from((lower - 1e-9..=upper + 1e-9).contains(truth)));
+                widths.push(upper - lower);
             }
         }
+        let mean =
+            |values: Vec<f64>| (method == Method::Auto).then(|| values.iter().sum::<f64>() / values.len() as f64);
         let errors = results
             .iter()
             .map(|result| Errors::of(&result.truth, &result.estimate.methods[&method], self.size, self.task));
-        MethodScore { method, errors: Errors::mean(errors), coverage: covered / intervals, width: width / intervals }
+        MethodScore { method, errors: Errors::mean(errors), coverage: mean(covered), width: mean(widths) }
     }
 }
 

@@ -1,8 +1,8 @@
-//! The sampling protocols: how labelled rows are split, and drawn into samples whose true shares are known.
+//! The sampling protocols: how labelled rows are resampled or split, and drawn into samples whose true shares are known.
 
 use itertools::Itertools;
 use rand::RngExt;
-use rand::seq::SliceRandom;
+use rand::seq::IndexedRandom;
 
 use crate::model::reference::Reference;
 use crate::model::settings::Task;
@@ -27,30 +27,42 @@ words! {
 }
 
 /// Which samples an evaluation draws.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 pub struct Experiment {
     pub task: Task,
     pub protocol: Protocol,
+    /// For the natural protocol: the share of each class or label, in place of the test rows' own.
+    pub shares: Option<Vec<f64>>,
     /// Events in a sample.
     pub size: usize,
     pub samples: usize,
     pub seed: u64,
 }
 
-/// Deals three in five rows of each class to the first part, for fitting, and the rest to the second.
-/// Rows with times are split by time instead for the natural protocol, as they would be in use.
-pub fn split(reference: &Reference, experiment: &Experiment) -> (Reference, Reference) {
-    let mut rows: Vec<usize> = (0..reference.rows()).collect();
-    if experiment.protocol == Protocol::Natural && rows.iter().all(|&row| reference.time(row).is_some()) {
-        rows.sort_by_key(|&row| reference.time(row));
-        let (past, future) = rows.split_at(rows.len() * 3 / 5);
-        return (reference.select(past.iter().copied()), reference.select(future.iter().copied()));
+impl Experiment {
+    fn follows_time(&self, rows: &Reference) -> bool {
+        let is_natural = self.protocol == Protocol::Natural && self.shares.is_none();
+        is_natural && (0..rows.rows()).all(|row| rows.time(row).is_some())
     }
-    rows.shuffle(&mut seeded(experiment.seed));
-    let groups = rows.into_iter().into_group_map_by(|&row| reference.labels(row)).into_iter().sorted();
-    let dealt = groups.flat_map(|(_, rows)| rows.into_iter().enumerate().map(|(turn, row)| (row, turn % 5 % 2 == 0)));
-    let (fit, test): (Vec<_>, Vec<_>) = dealt.sorted().partition(|dealt| dealt.1);
-    (reference.select(fit.iter().map(|dealt| dealt.0)), reference.select(test.iter().map(|dealt| dealt.0)))
+
+    /// The first three fifths of a reference and the rest, if it is to be tested in the order of its times.
+    pub fn split_by_time(&self, reference: &Reference) -> Option<(Reference, Reference)> {
+        if !self.follows_time(reference) {
+            return None;
+        }
+        let rows = (0..reference.rows()).sorted_by_key(|&row| reference.time(row)).collect_vec();
+        let (past, future) = rows.split_at(rows.len() * 3 / 5);
+        Some((reference.select(past.iter().copied()), reference.select(future.iter().copied())))
+    }
+}
+
+/// A reference that could have been drawn instead, by Efron's bootstrap within each class. It errs on the reference as
+/// the reference does on the stream, so a forecast over several does not rest on the luck of one split.
+pub fn resampled(reference: &Reference, number: u64) -> Reference {
+    let random = &mut seeded(number);
+    let groups = (0..reference.rows()).into_group_map_by(|&row| reference.labels(row));
+    let drawn = (0..reference.rows()).filter_map(|row| groups[reference.labels(row)].choose(random));
+    reference.select(drawn.copied())
 }
 
 /// Draws the samples of one experiment.
@@ -66,7 +78,7 @@ pub struct ProtocolSampler<'a> {
 impl<'a> ProtocolSampler<'a> {
     pub fn new(experiment: &'a Experiment, test: &Reference) -> Self {
         let all = 0..test.rows();
-        let natural = experiment.protocol == Protocol::Natural;
+        let natural = experiment.protocol == Protocol::Natural && experiment.shares.is_none();
         let samplers = match experiment.task {
             _ if natural => vec![StratifiedSampler::new(test, all.clone(), 1, |_| 0)],
             Task::Multilabel => {
@@ -74,9 +86,9 @@ impl<'a> ProtocolSampler<'a> {
             }
             _ => vec![StratifiedSampler::by_class(test)],
         };
-        let ordered = natural
+        let ordered = experiment.follows_time(test)
             && test.rows() >= experiment.size
-            && all.clone().all(|row| test.time(row).is_some() && test.weight(row) == 1.0);
+            && all.clone().all(|row| test.weight(row) == 1.0);
         let timeline = ordered.then(|| all.sorted_by_key(|&row| test.time(row)).collect());
         Self { experiment, classes: test.classes(), samplers, timeline }
     }
@@ -97,7 +109,14 @@ impl<'a> ProtocolSampler<'a> {
         let random = &mut seeded(seed.wrapping_mul(1 << 32).wrapping_add(number as u64));
         let groups = if task == Task::Multilabel { 2 } else { self.classes };
         let shares = match protocol {
-            Protocol::Natural => vec![1.0],
+            Protocol::Natural => match &self.experiment.shares {
+                Some(shares) if task == Task::Multilabel => {
+                    let share = shares[number % shares.len()];
+                    vec![1.0 - share, share]
+                }
+                Some(shares) => shares.clone(),
+                None => vec![1.0],
+            },
             Protocol::Artificial => uniform_shares(groups, random),
             Protocol::Grid if groups == 2 => {
                 let share = (number / self.samplers.len() % (GRID_STEPS + 1)) as f64 / GRID_STEPS as f64;
