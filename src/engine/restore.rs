@@ -105,6 +105,7 @@ fn merge(store: &mut Store, models: &Models, old_name: &Series, old: SeriesData)
             store.change(&name, start, |merged| {
                 merged.trend = pane.trend;
                 merged.drifts = pane.drifts;
+                merged.usual = pane.usual;
             });
         }
         store.touch(|| Key::Pane(old_name.clone(), start));

@@ -86,11 +86,12 @@ impl<'a> SlidingWindow<'a> {
 
     /// Those that have events.
     pub fn parts(&self) -> Vec<WindowPart<'_>> {
+        let usual = self.inside.iter().map(|(_, pane)| &*pane.usual).find(|usual| !usual.is_empty());
         let filled = self.parts.iter().filter(|(_, (total, _))| total.events() > 0);
         let parts = filled.map(|(&(version, replaced), (total, trend))| {
             let reference = replaced.or_else(|| Some(&*self.models.of(version)?.identity));
             let drift = reference.and_then(|reference| self.drift(reference)).unwrap_or_default();
-            WindowPart { version, total, replaced, drift, trend: trend.mean() }
+            WindowPart { version, total, replaced, drift, usual, trend: trend.mean() }
         });
         parts.collect()
     }

@@ -98,13 +98,15 @@ pub struct Pane {
     pub trend: Box<[f64]>,
     /// Likewise: for each version, the reference that read it, and its drift by then.
     pub drifts: Box<[VersionDrift]>,
+    /// Likewise: the long-run mean of the trend before it.
+    pub usual: Box<[f64]>,
     /// Of the whole stream: the squared errors that audit labels had shown by then.
     pub excess: Box<[f64]>,
     /// Of the whole stream: the hash of a reference that was held to be drawn by score by then.
     pub biased_reference: Option<Arc<str>>,
 }
 
-mirror!(struct Pane as Pane { summaries, trend, drifts, excess, biased_reference });
+mirror!(struct Pane as Pane { summaries, trend, drifts, usual, excess, biased_reference });
 
 impl Pane {
     pub fn events(&self) -> u64 {

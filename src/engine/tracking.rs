@@ -247,6 +247,7 @@ impl<'a> Feeder<'a> {
                     let tracked = tracker.read(&self.plan.rules, &context, &evidence);
                     fed.shifts.extend(tracked.shifts);
                     pane.drifts = tracked.drifts.into();
+                    pane.usual = tracked.usual.into();
                 }
                 if pane.trend.is_empty() {
                     fed.new_trends.push(**start);

@@ -104,7 +104,7 @@ pub fn decode<R: Record>(bytes: &[u8]) -> Result<R, Unreadable> {
 pub enum Entry {
     Monitor(MonitorState),
     Auditor(Auditor),
-    Series(SeriesRecord),
+    Series(Box<SeriesRecord>),
     Pane(PaneRecord),
 }
 
@@ -123,7 +123,7 @@ impl Entry {
         match body.split_first().ok_or(Unreadable::Corrupt)? {
             (0, body) => read(version, body).map(Self::Monitor),
             (1, body) => read(version, body).map(Self::Auditor),
-            (2, body) => read(version, body).map(Self::Series),
+            (2, body) => read(version, body).map(Box::new).map(Self::Series),
             (3, body) => read(version, body).map(Self::Pane),
             _ => Err(Unreadable::Newer(version)),
         }

@@ -123,6 +123,7 @@ pub fn pane(mut old: v1::PaneRecord) -> v2::PaneRecord {
         summaries: old.summaries,
         trend: old.trend,
         drifts: Vec::new(),
+        usual: Vec::new(),
         excess: old.excess,
         biased_reference: None,
     };

@@ -27,10 +27,11 @@ pub fn series_tracker(old: v1::Watch) -> v2::SeriesTracker {
         let detectors = &mut new.detectors;
         if let Some(baseline) = tracker.baseline {
             let usual = baseline.slots.get(tracker.slot).map(|slot| slot.means.clone()).unwrap_or_default();
-            detectors.usual.extend(kept(usual, is_label).map(|share| share.clamp(0.0, 1.0)));
+            detectors.baseline_shares.extend(kept(usual, is_label).map(|share| share.clamp(0.0, 1.0)));
             add_baseline(&mut detectors.baseline, baseline, is_label);
         }
-        let mut runs = tracker.prior;
+        // While an alert fired, the runs stood still where they had raised it.
+        let mut runs = if tracker.alerts.is_empty() { tracker.prior } else { Vec::new() };
         runs.resize_with(classes, Default::default);
         detectors.prior.extend(kept(runs, is_label).map(|ways| ways.map(|steps| steps.map(|each| each.map(run)))));
         detectors.scores.extend(tracker.scores.map(|(_, detector)| scores_detector(detector)));
@@ -44,6 +45,7 @@ pub fn series_tracker(old: v1::Watch) -> v2::SeriesTracker {
             detectors.alerts.push(v2::Alert {
                 shift: shift(each.shift),
                 is_announced,
+                speaks_for_all: !is_label,
                 problem,
                 origin: 0.0,
                 courses,

@@ -218,6 +218,7 @@ pub struct Pane {
     pub summaries: Vec<(String, Summary)>,
     pub trend: Vec<f64>,
     pub drifts: Vec<VersionDrift>,
+    pub usual: Vec<f64>,
     pub excess: Vec<f64>,
     pub biased_reference: Option<String>,
 }
@@ -269,6 +270,8 @@ pub struct Delays {
 pub struct SeriesTracker {
     pub reader: PaneReader,
     pub trend: Trend,
+    pub usual: Vec<f64>,
+    pub usual_events: f64,
     pub detectors: Detectors,
     pub last: Option<i64>,
 }
@@ -325,7 +328,7 @@ pub struct Ends {
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Detectors {
     pub baseline: Option<Baseline>,
-    pub usual: Vec<f64>,
+    pub baseline_shares: Vec<f64>,
     pub prior: PriorRuns,
     pub scores: Vec<ScoresDetector>,
     pub scores_reference: Option<String>,
@@ -385,6 +388,7 @@ pub struct ScoresDetector {
 pub struct Alert {
     pub shift: Shift,
     pub is_announced: bool,
+    pub speaks_for_all: bool,
     pub problem: usize,
     pub origin: f64,
     pub courses: Vec<Course>,

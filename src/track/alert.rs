@@ -51,6 +51,8 @@ pub struct Alert {
     pub shift: Shift,
     /// Whether it has records. One that `alert_on` leaves out is still followed, so that the baseline can adopt it.
     pub is_announced: bool,
+    /// Whether it stands for the moves that other classes had made by then too, as an alert of format 1 does.
+    pub speaks_for_all: bool,
     /// Of changed scores: the problem that they are in.
     pub problem: usize,
     /// Of a prior shift: how far `from` was from the baseline.
@@ -61,12 +63,21 @@ pub struct Alert {
     returning: MeanDeparture,
 }
 
-mirror!(struct Alert as Alert { shift, is_announced, problem, origin, courses, return_evidence, returning });
+mirror!(struct Alert as Alert { shift, is_announced, speaks_for_all, problem, origin, courses, return_evidence, returning });
 
 impl Alert {
     pub fn new(shift: Shift, is_announced: bool, problem: usize, origin: f64, classes: usize) -> Self {
         let courses = vec![Course::default(); classes];
-        Self { shift, is_announced, problem, origin, courses, return_evidence: 0.0, returning: Default::default() }
+        Self {
+            shift,
+            is_announced,
+            speaks_for_all: false,
+            problem,
+            origin,
+            courses,
+            return_evidence: 0.0,
+            returning: Default::default(),
+        }
     }
 
     pub fn is_about(&self, class: usize) -> bool {
@@ -104,6 +115,7 @@ impl Alert {
         let has_settled = settled.weight > 0.0;
         let seen = if has_settled { sign(direction) * pane.change(class, settled.mean) } else { f64::INFINITY };
         let level = match self.shift.movement {
+            Some(_) if self.speaks_for_all => seen.max(0.0),
             Some(movement) => {
                 let announced = (movement.to - movement.from).abs();
                 let origin = sign(direction) * self.origin;

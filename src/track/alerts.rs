@@ -56,13 +56,14 @@ impl Alerts {
         let mut slack = 0.0;
         for alert in &self.0 {
             let is_own = match alert.shift.movement {
-                Some(movement) => movement.class == class && movement.direction == direction,
+                Some(movement) => alert.speaks_for_all || (movement.class == class && movement.direction == direction),
                 None => alert.problem == pane.rules.problem_of(class),
             };
             if is_own {
                 let own = alert.allowance(pane, class, direction, displaced);
-                furthest = if own.level >= furthest.level { own } else { furthest };
-            } else if let Some(other) = alert.shift.movement.filter(|_| alert.is_announced) {
+                furthest = if own.level > furthest.level { own } else { furthest };
+            }
+            if let Some(other) = alert.shift.movement.filter(|_| alert.is_announced) {
                 slack += given_way(pane, class, direction, other);
             }
         }

@@ -10,7 +10,7 @@ use itertools::izip;
 use super::excess_variance::{Block, ExcessVariance};
 use super::prior::LEAST_EVENTS;
 use super::rules::{PaneContext, Rules};
-use super::units::{lifted, sign, spread};
+use super::units::{fading, lifted, sign, spread};
 use crate::model::record::Direction;
 use crate::model::time::{DAY, Millis};
 use crate::quantify::correction::auto::Ends;
@@ -18,8 +18,6 @@ use crate::quantify::correction::histograms::ClassHistograms;
 use crate::quantify::estimate::reading::{ReadPane, Reading};
 use crate::stored::mirror;
 
-/// How long the baseline of a restless stream remembers.
-pub const MEMORY: f64 = 28.0 * DAY as f64;
 /// Learning ends after this many panes or this long, however imprecise the baseline still is.
 const PATIENCE: (f64, Millis) = (400.0, 7 * DAY);
 /// Learning takes this many pairs of panes at least, to have seen the stream's swings.
@@ -47,7 +45,7 @@ mirror!(struct Slot as Slot { means, sizes, visits });
 /// A baseline on its way to another scale.
 #[derive(Clone, Debug)]
 struct Anchoring {
-    /// How far each share truly is from the baseline. `None` if the `corrected` ends still tell.
+    /// How far each share truly is from the baseline. `None` for one from format 1, whose `corrected` ends still tell.
     departures: Option<Vec<f64>>,
     events: f64,
     panes: f64,
@@ -180,7 +178,7 @@ impl Baseline {
         (odds / (1.0 + odds) - share).abs()
     }
 
-    pub fn note_alarm(&mut self) {
+    pub fn note_alerts_ended(&mut self) {
         self.alarms_while_learning = self.alarms_while_learning.saturating_add(self.learning.into());
     }
 
@@ -228,7 +226,7 @@ impl Baseline {
         let slot = &mut self.slots[context.slot];
         let is_imprecise = |each: &Expectation| (each.noise + each.wander).sqrt() > effect_in_units(each) / 8.0;
         if self.learning || (calm && expected.iter().any(is_imprecise)) {
-            let keep = 1.0 - 1.0 / (MEMORY / rules.pane / rules.slots as f64).max(16.0);
+            let keep = fading(rules.pane * rules.slots as f64);
             slot.visits = keep * slot.visits + 1.0;
             for (mean, size, reading) in izip!(&mut slot.means, &mut slot.sizes, readings) {
                 *size = keep * *size + reading.size;
@@ -305,6 +303,10 @@ impl Baseline {
         }
 
         if anchoring.departures.is_none() {
+            if anchoring.panes == 1.0 {
+                // Those ends were learned by SLD alone, which errs with the reference in a way of its own.
+                self.loosen(&pane.evidence.of_reference(|reference| reference.noise() * 2.0));
+            }
             self.anchoring.take_if(|anchoring| anchoring.events >= PLAIN_EVENTS);
             return true;
         }

@@ -36,7 +36,7 @@ pub struct Detectors {
     /// Made at the first pane, and again when the settings change.
     baseline: Option<Baseline>,
     /// Its shares at the last pane.
-    pub usual: Vec<f64>,
+    pub baseline_shares: Vec<f64>,
     prior: PriorDetector,
     /// For each problem.
     scores: Vec<ScoresDetector>,
@@ -47,7 +47,7 @@ pub struct Detectors {
     references: BTreeMap<Arc<str>, f64>,
 }
 
-mirror!(struct Detectors as Detectors { baseline, usual, prior, scores, scores_reference, alerts, references });
+mirror!(struct Detectors as Detectors { baseline, baseline_shares, prior, scores, scores_reference, alerts, references });
 
 impl Detectors {
     pub fn is_learning(&self) -> bool {
@@ -73,7 +73,7 @@ impl Detectors {
 
         if before.iter().any(|(reference, &part)| part > 0.5 && !evidence.is_in_force(reference)) {
             let known = |(trend, usual): (&f64, &f64)| if self.alerts.is_empty() { 0.0 } else { trend - usual };
-            baseline.carry_over(trend.iter().zip(&self.usual).map(known).collect());
+            baseline.carry_over(trend.iter().zip(&self.baseline_shares).map(known).collect());
             self.prior = PriorDetector::default();
         } else {
             let drift = pane.drifts.iter().map(|each| each.drift.shown).fold(0.0, f64::max);
@@ -109,13 +109,17 @@ impl Detectors {
             shifts.extend(self.compare(&comparison, &scores, &mut baseline));
         }
         shifts.extend(self.open_changed_scores(rules, context, &scores));
-        self.usual = baseline.shares(rules, context.slot, pane);
+        self.baseline_shares = baseline.shares(rules, context.slot, pane);
         self.baseline = Some(baseline);
         shifts
     }
 
     fn compare(&mut self, pane: &Comparison, scores: &[ScoresVerdict], baseline: &mut Baseline) -> Vec<Shift> {
+        let was_firing = !self.alerts.is_empty();
         let mut shifts = self.alerts.resolve(pane, scores);
+        if was_firing && self.alerts.is_empty() {
+            baseline.note_alerts_ended();
+        }
         if let Some(lasting) = self.alerts.lasting(pane, baseline) {
             shifts.extend(self.end_lasting(&lasting, pane, baseline));
             return shifts;
@@ -129,7 +133,7 @@ impl Detectors {
                 alert.settle(pane, class);
             }
         }
-        shifts.extend(self.open_prior_shifts(pane, scores, suspicions, baseline));
+        shifts.extend(self.open_prior_shifts(pane, scores, suspicions));
 
         let scores_change = scores.iter().any(|verdict| verdict.changed_since.is_some());
         let is_quiet = self.alerts.is_empty() && !scores_change;
@@ -145,6 +149,7 @@ impl Detectors {
 
     fn end_lasting(&mut self, lasting: &Alert, pane: &Comparison, baseline: &mut Baseline) -> Vec<Shift> {
         self.prior = PriorDetector::default();
+        baseline.note_alerts_ended();
         if lasting.has_faded(pane) {
             return self.alerts.end(|alert| alert.shift == lasting.shift, ShiftState::Resolved, pane.context.span.end);
         }
@@ -235,7 +240,6 @@ impl Detectors {
         pane: &Comparison,
         scores: &[ScoresVerdict],
         suspicions: Vec<Suspicion>,
-        baseline: &mut Baseline,
     ) -> Vec<Shift> {
         let Comparison { rules, context, .. } = pane;
         let mut shifts = Vec::new();
@@ -253,9 +257,6 @@ impl Detectors {
                 alert.shift.movement.is_some_and(|old| old.class == class && old.direction != direction)
             };
             shifts.extend(self.alerts.end(is_reversed, ShiftState::Resolved, context.span.end));
-            if self.alerts.is_empty() {
-                baseline.note_alarm();
-            }
             let is_announced = rules.announces(class, direction);
             let shift = firing(suspicion.began, Some(suspicion.movement), context);
             shifts.extend(self.alerts.open(Alert::new(shift, is_announced, 0, suspicion.origin, rules.classes)));

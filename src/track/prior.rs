@@ -141,7 +141,7 @@ impl<'a> Test<'a> {
             return None;
         }
         let alternative = within_reach(null + sign * step, self.from);
-        let weight = self.pane.weight(self.class);
+        let weight = self.weight();
         let run = slot.get_or_insert(Run { began: self.pane.context.span.start, ..Run::default() });
         run.evidence += weight * log_likelihood_ratio(share, alternative, null);
         run.weight += weight;
@@ -162,6 +162,14 @@ impl<'a> Test<'a> {
         Some(Suspicion { strength, is_proven, began: run.began, movement: self.movement(&run), origin })
     }
 
+    /// A reading is as noisy as the share at which it was taken. Just after a surge, that is more than a fall would be.
+    fn weight(&self) -> f64 {
+        let level = self.pane.readings[self.class].level;
+        let is_behind = sign(self.direction) * (level - self.from) < 0.0;
+        let noisier = if is_behind { (spread(level) / spread(self.from)).powi(2).max(1.0) } else { 1.0 };
+        self.pane.weight(self.class) / noisier
+    }
+
     /// The evidence at which a run fires.
     fn firing_limit(&self, run: &Run, step: f64) -> f64 {
         let expected = &self.pane.expected[self.class];
@@ -178,11 +186,12 @@ impl<'a> Test<'a> {
         discount * (threshold + chances.ln()) / tail_credit
     }
 
-    /// A run may have begun before the change, and the trend may lag behind it. So `to` is the further of the two.
+    /// `to` is the run's mean, unless the trend has jumped clear of that: a run may have begun before the change.
     fn movement(&self, run: &Run) -> Movement {
         let mean = (run.to / run.weight).clamp(0.0, 1.0);
         let trend = self.pane.trend[self.class];
-        let to = if self.direction == Direction::Up { mean.max(trend) } else { mean.min(trend) };
+        let noise = spread(trend) / self.pane.readings[self.class].size.sqrt();
+        let to = if sign(self.direction) * (trend - mean) > 2.0 * noise { trend } else { mean };
         Movement { class: self.class, direction: self.direction, from: run.from / run.weight, to }
     }
 }

@@ -7,8 +7,8 @@
 use ndarray::{Array1, Array2};
 
 use super::alert::RETURN_PANES;
-use super::baseline::MEMORY;
 use super::rules::{PaneContext, Rules};
+use super::units::{fading, steps_remembered};
 use crate::model::time::Millis;
 use crate::numeric::kernels::{dot, lines, mix, slice, weigh};
 use crate::quantify::correction::histograms::ClassHistograms;
@@ -19,6 +19,10 @@ use crate::stored::mirror;
 const FLOOR: f64 = 0.025 * 0.025;
 /// Imperfect class histograms may leave this part of the distance that a re-mix explains.
 const LEAK: f64 = 0.02;
+/// A surge of a misdescribed class multiplies the stream's misfit by up to about this, as it does that class's share.
+const SURGE_MISFIT: f64 = 5.0;
+/// A bin's mass is slight up to this part of an average bin's.
+const SLIGHT_BIN: f64 = 0.1;
 /// Tests before the first that may fire.
 const WARM_UP: f64 = 24.0;
 /// While the baseline is being learned, only a change of this many times the usual limit fires.
@@ -124,7 +128,7 @@ impl ScoresDetector {
         threshold: f64,
         learning: bool,
     ) -> ScoresVerdict {
-        let fade = 1.0 - 1.0 / (MEMORY / rules.pane).max(16.0);
+        let fade = fading(rules.pane);
         self.usual = &self.usual * fade + &binned.counts;
         for recent in &mut self.recent {
             recent.add(&binned.counts, fade);
@@ -136,9 +140,8 @@ impl ScoresDetector {
 
         let all = self.usual.sum();
         let usual = &self.usual / all;
-        let leak = leak(&usual, binned.reference);
-        let found =
-            self.recent.each_ref().map(|each| Unexplained::of(&each.histogram(), &usual, &leak, binned.reference));
+        let classes = StreamClasses::of(usual, binned.reference);
+        let found = self.recent.each_ref().map(|each| classes.unexplained(&each.histogram()));
         // `usual` holds the recent events too.
         let noise =
             self.recent.each_ref().map(|recent| (recent.squares / recent.counts.sum().powi(2) - 1.0 / all).max(0.0));
@@ -164,7 +167,7 @@ impl ScoresDetector {
             self.forget_recent();
             verdict.changed_since = Some(self.recent[worst].calm_at.min(context.span.start));
         } else {
-            self.tests = (self.tests + 1.0).min((MEMORY / rules.pane).max(32.0));
+            self.tests = (self.tests + 1.0).min(steps_remembered(rules.pane).max(32.0));
             let beyond = found[0].distance - 1.25 * noise[0] * freedom;
             self.ordinary += (beyond - beyond.clamp(0.0, found[0].allowed) - self.ordinary) / self.tests;
         }
@@ -181,8 +184,7 @@ impl ScoresDetector {
         let has_returned = change.back > threshold;
 
         self.recent[0].add(&binned.counts, 1.0);
-        let no_leak = Array1::zeros(usual.len());
-        let displaced = Unexplained::of(&self.recent[0].histogram(), &usual, &no_leak, binned.reference).displaced;
+        let displaced = StreamClasses::of(usual, binned.reference).unexplained(&self.recent[0].histogram()).displaced;
         if has_returned {
             self.change = None;
             self.forget_recent();
@@ -198,13 +200,16 @@ impl ScoresDetector {
     }
 }
 
-/// Where the reference has always misjudged a bin, it misjudges a re-mix's effect on that bin as much.
-fn leak(usual: &Array1<f64>, reference: &ClassHistograms) -> Array1<f64> {
-    let precision = (usual + &mix(&reference.histograms, reference.shares.view()) + 1e-9).recip();
-    let fitted =
-        mix(&reference.histograms, remix(&reference.histograms, &precision, usual).view()).mapv(|x| x.max(0.0));
-    let misjudged = ((usual - &fitted) * 2.0 / (usual + &fitted + 1e-9)).pow2();
-    misjudged.dot(usual) + LEAK + misjudged
+/// The classes' histograms as they are on this stream.
+struct StreamClasses<'a> {
+    usual: Array1<f64>,
+    /// The reference's, with each bin scaled so that their best mix is the usual histogram.
+    histograms: Array2<f64>,
+    /// Where the reference has always misjudged a bin, a re-mix's effect on that bin is as much in doubt.
+    leak: Array1<f64>,
+    /// The usual histogram's distance from the reference's best mix.
+    misfit: f64,
+    reference_rows: &'a Array1<f64>,
 }
 
 /// What no re-mix of the classes explains of a change in the histogram.
@@ -218,18 +223,38 @@ struct Unexplained {
     allowed: f64,
 }
 
-impl Unexplained {
-    fn of(seen: &Array1<f64>, usual: &Array1<f64>, leak: &Array1<f64>, reference: &ClassHistograms) -> Self {
-        let change = seen - usual;
-        let precision = ((seen + usual) / 2.0 + 1e-9).recip();
-        let remix = remix(&reference.histograms, &precision, &change);
-        let explained = mix(&reference.histograms, remix.view());
+impl<'a> StreamClasses<'a> {
+    fn of(usual: Array1<f64>, reference: &'a ClassHistograms) -> Self {
+        let precision = (&usual + &mix(&reference.histograms, reference.shares.view()) + 1e-9).recip();
+        let shares = remix(&reference.histograms, &precision, &usual).clamp(0.0, 1.0);
+        let fitted = mix(&reference.histograms, shares.view());
+        let misjudged = ((&usual - &fitted) * 2.0 / (&usual + &fitted + 1e-9)).pow2();
+        let misfit = misjudged.dot(&usual);
+        // A bin that is all but empty in both says nothing of its scale.
+        let slight = SLIGHT_BIN / usual.len() as f64;
+        Self {
+            histograms: &reference.histograms * &((&usual + slight) / (fitted + slight)),
+            leak: misfit + LEAK + misjudged,
+            misfit,
+            reference_rows: &reference.counts,
+            usual,
+        }
+    }
+
+    fn unexplained(&self, seen: &Array1<f64>) -> Unexplained {
+        let change = seen - &self.usual;
+        let precision = ((seen + &self.usual) / 2.0 + 1e-9).recip();
+        let remix = remix(&self.histograms, &precision, &change);
+        let explained = mix(&self.histograms, remix.view());
         let residual = change - &explained;
         let doubt =
-            explained.pow2() * leak + mix(&reference.histograms, (remix.pow2() / &reference.counts).view()) * 2.0;
-        Self {
-            distance: residual.pow2().dot(&precision),
-            displaced: residual.abs().sum() / 2.0,
+            explained.pow2() * &self.leak + mix(&self.histograms, (remix.pow2() / self.reference_rows).view()) * 2.0;
+        let distance = residual.pow2().dot(&precision);
+        // Where the reference misdescribes the classes, a true surge leaves a residual too.
+        let beyond_misfit = if distance > SURGE_MISFIT * self.misfit { residual.abs().sum() / 2.0 } else { 0.0 };
+        Unexplained {
+            distance,
+            displaced: beyond_misfit,
             allowed: doubt.dot(&precision),
             signature: residual * precision,
         }

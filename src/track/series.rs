@@ -3,6 +3,7 @@
 use super::detectors::Detectors;
 use super::rules::{PaneContext, Rules};
 use super::trend::Trend;
+use super::units::fading;
 use crate::model::record::{Shift, ShiftState};
 use crate::model::series::Series;
 use crate::model::time::Millis;
@@ -25,18 +26,23 @@ pub struct TrackedPane {
     /// Those that began or ended with it.
     pub shifts: Vec<Shift>,
     pub drifts: Vec<VersionDrift>,
+    /// The long-run mean of the trend before it. Empty at first.
+    pub usual: Vec<f64>,
 }
 
 #[derive(Clone, Debug, Default)]
 pub struct SeriesTracker {
     reader: PaneReader,
     trend: Trend,
+    /// The long-run mean of the trend, and the events behind it.
+    usual: Vec<f64>,
+    usual_events: f64,
     detectors: Detectors,
     /// The end of the last pane.
     last: Option<Millis>,
 }
 
-mirror!(struct SeriesTracker as SeriesTracker { reader, trend, detectors, last });
+mirror!(struct SeriesTracker as SeriesTracker { reader, trend, usual, usual_events, detectors, last });
 
 impl SeriesTracker {
     /// Reads the next pane.
@@ -51,7 +57,18 @@ impl SeriesTracker {
         self.detectors.allow_for_references(&pane, &self.trend.level);
         self.trend.update(&pane, gap, rules.exclusive);
         let shifts = self.detectors.read(rules, context, &pane, &self.trend.level);
-        TrackedPane { shifts, drifts: pane.drifts }
+        let usual = self.usual.clone();
+        self.learn_usual(rules, evidence.events);
+        TrackedPane { shifts, drifts: pane.drifts, usual }
+    }
+
+    /// Unlike the baseline, this follows no setting, so the intervals that use it do not.
+    fn learn_usual(&mut self, rules: &Rules, events: f64) {
+        self.usual.resize(self.trend.level.len(), 0.0);
+        self.usual_events = fading(rules.pane) * self.usual_events + events;
+        for (usual, trend) in self.usual.iter_mut().zip(&self.trend.level) {
+            *usual += events / self.usual_events * (trend - *usual);
+        }
     }
 
     /// The end of the last pane that was read.
@@ -67,7 +84,7 @@ impl SeriesTracker {
     pub fn status(&self) -> Status {
         Status {
             trend: self.trend.level.clone(),
-            baseline: self.detectors.usual.clone(),
+            baseline: self.detectors.baseline_shares.clone(),
             learning: self.detectors.is_learning(),
             firing: self.detectors.alerts.announced().cloned().collect(),
         }

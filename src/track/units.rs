@@ -1,6 +1,17 @@
 //! Arithmetic on shares that the trackers have in common.
 
 use crate::model::record::Direction;
+use crate::model::time::DAY;
+
+/// How long the usual state of a stream is remembered: four weeks, and sixteen steps at least.
+pub fn steps_remembered(step: f64) -> f64 {
+    (28.0 * DAY as f64 / step).max(16.0)
+}
+
+/// What is kept of that state with each step of so many milliseconds.
+pub fn fading(step: f64) -> f64 {
+    1.0 - 1.0 / steps_remembered(step)
+}
 
 /// The standard deviation of one event's class: the size of a standard unit.
 pub fn spread(share: f64) -> f64 {

@@ -138,7 +138,7 @@ impl EstimateStage {
             Key::Auditor => Entry::Auditor(self.auditor.to_stored()),
             Key::Series(series) => {
                 let state = self.store.series.get(series)?.state.to_stored();
-                Entry::Series(SeriesRecord { series: series.to_stored(), state })
+                Entry::Series(Box::new(SeriesRecord { series: series.to_stored(), state }))
             }
             Key::Pane(series, start) => {
                 let pane = self.store.series.get(series)?.panes.get(start)?.to_stored();

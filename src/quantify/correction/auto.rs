@@ -24,7 +24,7 @@ use crate::stored::mirror;
 
 /// The variance of a class's log odds, for each unit of √drift, if its scores said nothing of its events.
 /// The power and the factor are fitted on the tuning streams of docs/accuracy.md.
-const LOG_ODDS_VARIANCE: f64 = 1.1;
+const LOG_ODDS_VARIANCE: f64 = 0.9;
 
 /// With no labelled rows, nothing shows how far the scores are from calibrated, and SLD errs with about this standard
 /// deviation between two classes. Fitted, so that the interval holds for the naive Bayes scores of docs/accuracy.md.
@@ -94,29 +94,44 @@ impl Correction {
         Ok(IntervalEstimate::normal(lifted(&self.sld.shares, reference)?, variance, deviate))
     }
 
-    /// The correction as far as it is trusted.
+    /// The correction as far as it is trusted. `usual` is the stream's long-run estimate.
     pub fn trusted(
         &self,
         reference: &ClassHistograms,
         drift: Drift,
+        usual: Option<&Array1<f64>>,
         deviate: f64,
     ) -> Result<IntervalEstimate, Unsolved> {
         let whole = self.whole(reference, deviate)?;
         let step = &self.corrected - &self.plain;
-        let trusting = |drift: f64| &step * reference.trust(drift, &self.corrected);
-        let shares = lifted(&(&self.plain + trusting(drift.shown) * self.beyond_chance()), reference)?;
+        let trust = reference.trust(drift.shown, &self.corrected);
+        let shares = lifted(&(&self.plain + &step * (trust * self.beyond_chance())), reference)?;
 
         // An error of the log odds moves a share by p(1 − p), and the uncertain part of its events by `label_variance`.
         let sensitivity = &shares * &(1.0 - &shares) * &self.label_variance;
         let variance = &whole.variance + sensitivity * log_odds_variance(drift.shown);
-        let mut interval = IntervalEstimate::normal(shares, variance.clone(), deviate);
+        let mut interval = IntervalEstimate::normal(shares.clone(), variance.clone(), deviate);
 
+        let mut allow = |shares: Array1<f64>| {
+            let other = IntervalEstimate::normal(shares, variance.clone(), deviate);
+            interval.extend_to(&other.lower, &other.upper);
+        };
         // The drift may be more than has been shown.
-        let doubtful = IntervalEstimate::normal(&self.plain + trusting(drift.likely), variance, deviate);
-        interval.extend_to(&doubtful.lower, &doubtful.upper);
-        // Or this window may be a true surge, however the stream has drifted.
+        let least_trust = reference.trust(drift.likely, &self.corrected);
+        allow(&self.plain + &step * least_trust);
+        // Or this window may be a true surge: from the stream's usual shares, or from the reference's.
+        if let Some(usual) = usual {
+            allow(&shares + self.surge(usual) * (1.0 - trust));
+        }
         interval.extend_to(&whole.lower, &whole.upper);
         Ok(interval)
+    }
+
+    /// What `plain` misses of a prior shift from `usual`. It moves by only the efficiency, here that of the window's own
+    /// scores, and taken to be a tenth at least.
+    fn surge(&self, usual: &Array1<f64>) -> Array1<f64> {
+        let efficiency = 1.0 - &self.label_variance / &(&self.plain * &(1.0 - &self.plain) + 1e-12);
+        (&self.plain - usual) * (efficiency.clamp(0.1, 1.0).recip() - 1.0)
     }
 
     /// A James-Stein factor for the sampling noise, squared so that large shifts and rare rates pass whole.

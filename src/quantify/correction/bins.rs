@@ -59,6 +59,15 @@ impl Bins {
             .collect()
     }
 
+    /// Line `c` is the histogram of class `c`'s rows.
+    pub fn by_class(&self, raw: &LabelledRows, calibrated: &Array2<f64>) -> Array2<f64> {
+        let mut histograms = Array2::zeros((raw.classes(), self.count()));
+        for (&label, bin, share) in itertools::izip!(&raw.labels, self.of(&raw.scores, calibrated), raw.within()) {
+            histograms[[label, bin]] += share;
+        }
+        histograms
+    }
+
     /// The weight in each bin.
     pub fn histogram(&self, bins: &[usize], weights: &Array1<f64>) -> Array1<f64> {
         let mut histogram = vec![0.0; self.count()];

@@ -4,6 +4,7 @@ use ndarray::{Array1, Array2};
 
 use super::bins::Bins;
 use super::histograms::ClassHistograms;
+use super::rounding::other_precisions;
 use crate::numeric::kernels::{gram, weigh};
 use crate::quantify::reference::labelled::LabelledRows;
 use crate::quantify::reference::weights::{EXACT, kish};
@@ -71,16 +72,19 @@ impl CalibratedReference {
         let prior_size = rows_behind_mean(&posteriors, &weights, &prior, size);
         drop(posteriors);
 
-        let raw = LabelledRows { weights, ..raw }.binned();
+        let unbinned = LabelledRows { weights, ..raw };
+        let raw = unbinned.clone().binned();
         let rows =
             LabelledRows { scores: calibrate(&raw.scores), labels: raw.labels.clone(), weights: raw.weights.clone() };
         let bins = Bins::fit(&raw, &rows.scores);
-        let row_bins = bins.of(&raw.scores, &rows.scores);
         let within = rows.within();
-        let mut histograms = Array2::zeros((rows.classes(), bins.count()));
-        for row in 0..rows.rows() {
-            histograms[[rows.labels[row], row_bins[row]]] += within[row];
-        }
+        let histograms = bins.by_class(&raw, &rows.scores);
+        let other_forms = other_precisions(&unbinned).filter_map(|copies| {
+            let each = copies.iter().map(|copy| bins.by_class(copy, &calibrate(&copy.scores)) / copies.len() as f64);
+            // One that moves hardly a row is not worth trying.
+            each.reduce(|a, b| a + b).filter(|form| (form - &histograms).abs().sum() > 0.02 * shares.len() as f64)
+        });
+        let other_forms = other_forms.collect();
 
         let labelled = if trusted { &counts / (&counts + MODEL_ROWS) } else { Array1::ones(counts.len()) };
         let second = gram(&rows.scores, &rows.weights);
@@ -88,7 +92,8 @@ impl CalibratedReference {
         let efficiency = (posterior_variance / (&prior * &(1.0 - &prior) + 1e-30)).clamp(1e-3, 1.0);
         let debiasing = debiasing(&shares, &prior, (1.0 - second.diag().sum() / size) / size);
         let least_shares = Array1::zeros(shares.len());
-        let mut classes = ClassHistograms { shares, counts: counts.clone(), histograms, efficiency, least_shares };
+        let mut classes =
+            ClassHistograms { shares, counts: counts.clone(), histograms, other_forms, efficiency, least_shares };
         let variances = classes.noise() * &classes.shares * (1.0 - &classes.shares);
         let each = variances.iter().zip(&classes.shares);
         classes.least_shares = each.map(|(variance, &share)| LEAST_PART * variance.sqrt().min(share)).collect();
@@ -106,6 +111,7 @@ impl CalibratedReference {
                 shares: prior.clone(),
                 counts: Array1::from_elem(classes, EXACT),
                 histograms: Array2::ones((classes, 1)),
+                other_forms: Vec::new(),
                 efficiency: Array1::ones(classes),
                 least_shares: (&prior * LEAST_PART).clamp(0.0, LEAST_UNLABELLED / (classes - 1) as f64),
             },

@@ -8,3 +8,4 @@ pub mod drift;
 pub mod histograms;
 pub mod learner;
 pub mod prior_shift;
+mod rounding;

@@ -15,6 +15,8 @@ pub struct WindowPart<'a> {
     pub replaced: Option<&'a str>,
     /// What had been learned by the window's end.
     pub drift: Drift,
+    /// The long-run mean of the trend, before the window.
+    pub usual: Option<&'a [f64]>,
     /// The mean trend over these events, if they have one.
     pub trend: Option<Array1<f64>>,
 }
@@ -22,7 +24,7 @@ pub struct WindowPart<'a> {
 impl<'a> WindowPart<'a> {
     /// Events with no past.
     pub fn alone(version: &'a str, total: &'a Total) -> Self {
-        Self { version, total, replaced: None, drift: Drift::default(), trend: None }
+        Self { version, total, replaced: None, drift: Drift::default(), usual: None, trend: None }
     }
 }
 

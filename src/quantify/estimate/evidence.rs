@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use ndarray::{Array1, Array2, Axis, array, concatenate};
+use ndarray::{Array1, Array2, Axis, concatenate};
 
 use crate::model::series::Series;
 use crate::numeric::linear::covariance_on_simplex;
@@ -21,7 +21,7 @@ const LEAST_EVENTS_A_CLASS: f64 = 10.0;
 
 /// What a pane's events say, as far as their model versions have references. Every number is finite.
 pub struct Evidence<'a> {
-    models: &'a Models,
+    pub(super) models: &'a Models,
     pub events: f64,
     /// The one with the most events first.
     pub versions: Vec<VersionEvidence<'a>>,
@@ -104,14 +104,6 @@ impl Evidence<'_> {
     /// The classes of a problem that the monitor has a share for: all, or only a label's presence.
     pub(super) fn own_classes(&self) -> Range<usize> {
         if self.models.multilabel { 1..2 } else { 0..self.mean_scores.len() }
-    }
-
-    /// From a share for each class or label, the shares of each problem.
-    pub(super) fn by_problem(&self, shares: &[f64]) -> Vec<Array1<f64>> {
-        match self.models.multilabel {
-            true => shares.iter().map(|&share| array![1.0 - share, share]).collect(),
-            false => vec![shares.to_vec().into()],
-        }
     }
 }
 

@@ -13,6 +13,7 @@ use crate::model::limits;
 use crate::numeric::kernels::{mix, weigh};
 use crate::quantify::correction::auto::Ends;
 use crate::quantify::correction::drift::{Drift, VersionDrift};
+use crate::quantify::correction::histograms::slope_of_trusted;
 use crate::quantify::correction::learner::DriftLearner;
 use crate::stored::mirror;
 
@@ -30,6 +31,8 @@ pub struct Reading {
     pub trust: f64,
     /// So many true labels would say as much.
     pub size: f64,
+    /// The share at which that size holds.
+    pub level: f64,
 }
 
 impl Reading {
@@ -51,7 +54,7 @@ impl ReadPane<'_> {
     pub fn trusts(&self, corrected: &[f64]) -> Vec<f64> {
         let drift = self.drifts[0].drift.shown;
         let classes = self.evidence.own_classes().len();
-        let problems = self.evidence.main().binned.iter().zip(self.evidence.by_problem(corrected));
+        let problems = self.evidence.main().binned.iter().zip(self.evidence.models.by_problem(corrected));
         let trusts = problems.map(|(binned, shares)| binned.reference.trust(drift, &shares.clamp(0.0, 1.0)));
         trusts.flat_map(|trust| std::iter::repeat_n(trust, classes)).collect()
     }
@@ -75,7 +78,7 @@ impl PaneReader {
     pub fn read<'a>(&mut self, evidence: &'a Evidence, trend: &[f64], whole: &[VersionDrift]) -> ReadPane<'a> {
         let readings = self.correct(evidence, trend);
         let corrected: Vec<f64> = readings.iter().map(|reading| reading.ends.corrected).collect();
-        let shares = evidence.by_problem(&corrected);
+        let shares = evidence.models.by_problem(&corrected);
         let drifts = evidence.versions.iter().map(|version| self.learn_drift(version, &shares, whole)).collect();
 
         if self.recent.is_empty() {
@@ -101,7 +104,7 @@ impl PaneReader {
         self.efficiency.resize(trend.len(), 0.5);
         let mut efficiencies = self.efficiency.iter_mut();
         let mut readings = Vec::with_capacity(trend.len());
-        for (problem, level) in evidence.problems.iter().zip(evidence.by_problem(trend)) {
+        for (problem, level) in evidence.problems.iter().zip(evidence.models.by_problem(trend)) {
             let slopes = LikelihoodSlopes::at(problem, &level);
             for (class, efficiency) in evidence.own_classes().zip(&mut efficiencies) {
                 readings.push(correct_class(problem, &slopes, class, level[class], efficiency));
@@ -158,6 +161,7 @@ fn correct_class(
 ) -> Reading {
     let events = problem.weights.sum();
     let label_variance = level * (1.0 - level);
+    let mut sized_at = level;
     let mut size = events * *efficiency;
     let mut corrected = level + slopes.gradient[class] * label_variance / size;
 
@@ -169,20 +173,20 @@ fn correct_class(
     if let Some(solved) = &problem.solved {
         let share = solved.shares[class];
         let margin = CLEAR * solved.variances[class].sqrt();
-        if share.min(1.0 - share) > margin {
+        let is_inside = share.min(1.0 - share) > margin;
+        if is_inside || (share - level).abs() > margin {
             corrected = share;
-            size = share * (1.0 - share) / solved.variances[class];
-        } else if (share - level).abs() > margin {
-            corrected = share;
+            sized_at = if is_inside { share } else { (share + level) / 2.0 };
+            size = sized_at * (1.0 - sized_at) / solved.variances[class];
         }
     }
-    Reading { ends: Ends { plain: problem.plain[class], corrected }, trust: 1.0, size }
+    Reading { ends: Ends { plain: problem.plain[class], corrected }, trust: 1.0, size, level: sized_at }
 }
 
 /// How far a reading moves with the corrected share. `plain` moves by the efficiency, and trust itself grows with the
-/// correction: d(trust × step) / d(step) = trust × (5 − 4 trust).
+/// correction.
 fn steepness(trust: f64, efficiency: f64) -> f64 {
-    efficiency + (1.0 - efficiency) * trust * (5.0 - 4.0 * trust)
+    efficiency + (1.0 - efficiency) * slope_of_trusted(trust)
 }
 
 /// Corrects each label by the others, as a window's estimate is.

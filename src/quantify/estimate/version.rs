@@ -15,7 +15,7 @@ use crate::quantify::correction::drift::Drift;
 use crate::quantify::methods::interval::IntervalEstimate;
 use crate::quantify::methods::quality::ExpectedConfusion;
 use crate::quantify::models::{Model, Models};
-use crate::quantify::quantifier::{KnownDrift, MethodEstimates, Quantifier, check_means};
+use crate::quantify::quantifier::{MethodEstimates, Past, Quantifier, check_means};
 use crate::summary::{AuditRow, Observation, Total};
 
 /// One model version's part of an estimate. Every vector has one entry for each class or label.
@@ -57,7 +57,7 @@ impl VersionEstimate {
         let total = part.total;
         let series = context.series;
         let observations = total.observe();
-        let mut problems = Problems::estimate(models, model, &observations, series, part.drift)?;
+        let mut problems = Problems::estimate(models, model, &observations, series, part)?;
         let mut flags: BTreeSet<Flag> = problems.estimates.iter().flat_map(|each| &each.flags).copied().collect();
 
         if let Some(regression) = &model.regression {
@@ -169,16 +169,18 @@ impl<'a> Problems<'a> {
         model: &'a Model,
         observations: &'a [Observation],
         series: &Series,
-        past: Drift,
+        part: &WindowPart,
     ) -> Result<Self, Unsolved> {
         let quantifiers: Vec<_> = model.quantifiers.iter().map(|quantifier| quantifier.of(series)).collect();
         let drift = match models.multilabel {
-            true => KnownDrift::Exactly(past.max(least_drift(&quantifiers, observations)?)),
-            false => KnownDrift::AtLeast(past),
+            true => part.drift.max(least_drift(&quantifiers, observations)?),
+            false => part.drift,
         };
+        let mut usual = part.usual.map(|usual| models.by_problem(usual)).into_iter().flatten();
         let mut estimates = Vec::new();
         for (quantifier, observation) in quantifiers.iter().zip(observations) {
-            estimates.push(quantifier.estimate(observation, drift)?);
+            let past = Past { drift, includes_window: models.multilabel, usual: usual.next() };
+            estimates.push(quantifier.estimate(observation, &past)?);
         }
         Ok(Self { models, quantifiers, observations, estimates })
     }

@@ -6,7 +6,7 @@ mod multilabel;
 use std::sync::Arc;
 
 use itertools::Itertools;
-use ndarray::Array1;
+use ndarray::{Array1, array};
 
 pub use self::model::Model;
 use crate::mistake;
@@ -97,6 +97,14 @@ impl Models {
             [] => self.newest().hash.clone(),
             [only] => only.clone(),
             _ => short_hash(hashes.iter().join("").as_bytes()).into(),
+        }
+    }
+
+    /// From a share for each class or label, the shares of each problem.
+    pub(super) fn by_problem(&self, shares: &[f64]) -> Vec<Array1<f64>> {
+        match self.multilabel {
+            true => shares.iter().map(|&share| array![1.0 - share, share]).collect(),
+            false => vec![shares.to_vec().into()],
         }
     }
 

@@ -10,9 +10,8 @@ use rayon::prelude::*;
 use crate::model::reference::Reference;
 use crate::numeric::Unsolved;
 use crate::numeric::linear::Cholesky;
-use crate::quantify::correction::drift::Drift;
 use crate::quantify::methods::interval::IntervalEstimate;
-use crate::quantify::quantifier::{KnownDrift, Quantifier};
+use crate::quantify::quantifier::{Past, Quantifier};
 use crate::quantify::reference::sampling::{StratifiedSampler, seeded, summarise, true_shares};
 use crate::quantify::reference::weights::relative;
 use crate::summary::{Shape, Total};
@@ -150,9 +149,9 @@ fn features_and_errors(
     let shape = Shape::Labels(quantifiers.len());
     let observations = Total::of(shape, &summarise(reference, shape, sample)).observe();
     let mut estimates = Array1::zeros(quantifiers.len());
-    let no_drift = KnownDrift::Exactly(Drift::default());
+    let no_drift = Past { includes_window: true, ..Past::default() };
     for (label, observation) in observations.iter().enumerate() {
-        estimates[label] = quantifiers[label].estimate(observation, no_drift)?.interval.shares[1];
+        estimates[label] = quantifiers[label].estimate(observation, &no_drift)?.interval.shares[1];
     }
     let means = observations.iter().map(|each| each.means[1]).collect();
     let features = features(&estimates, &means, centre);

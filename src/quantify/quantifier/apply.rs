@@ -22,21 +22,23 @@ use crate::summary::Observation;
 /// A share with more variance than this is `ill_conditioned`. One that is uniform from 0 to 1 has 1/12.
 const VAGUE: f64 = 0.1;
 
-/// What a window's estimate takes the stream's drift to be.
-#[derive(Clone, Copy, Debug)]
-pub enum KnownDrift {
-    /// This, or more if the window shows more.
-    AtLeast(Drift),
-    Exactly(Drift),
+/// What the stream has shown before a window, in one problem.
+#[derive(Clone, Debug, Default)]
+pub struct Past {
+    pub drift: Drift,
+    /// Whether that drift already allows for the window's own misfit.
+    pub includes_window: bool,
+    /// The long-run mean of the trend.
+    pub usual: Option<Array1<f64>>,
 }
 
 impl Quantifier {
     /// Every method's estimate.
-    pub fn estimate(&self, observation: &Observation, drift: KnownDrift) -> Result<MethodEstimates, Unsolved> {
+    pub fn estimate(&self, observation: &Observation, past: &Past) -> Result<MethodEstimates, Unsolved> {
         check_means(observation)?;
         match &self.calibration {
-            Calibration::Verdicts(posteriors) => self.estimate_verdicts(posteriors, observation, drift),
-            _ => self.estimate_scores(observation, drift),
+            Calibration::Verdicts(posteriors) => self.estimate_verdicts(posteriors, observation, past),
+            _ => self.estimate_scores(observation, past),
         }
     }
 
@@ -46,14 +48,11 @@ impl Quantifier {
         Ok(self.histograms().misfit(&self.histogram(observation, &window), &window.mean())?.drift())
     }
 
-    fn estimate_scores(&self, observation: &Observation, drift: KnownDrift) -> Result<MethodEstimates, Unsolved> {
+    fn estimate_scores(&self, observation: &Observation, past: &Past) -> Result<MethodEstimates, Unsolved> {
         let window = self.window(observation);
         let correction = self.calibrated.correct(&window)?;
         let misfit = self.histograms().misfit(&self.histogram(observation, &window), &correction.sld.shares)?;
-        let drift = match drift {
-            KnownDrift::AtLeast(past) => past.max(misfit.drift()),
-            KnownDrift::Exactly(drift) => drift,
-        };
+        let drift = if past.includes_window { past.drift } else { past.drift.max(misfit.drift()) };
         let likelihood = match &self.textbook_prior {
             Some(prior) => Likelihood { rows: &observation.scores, weights: &observation.weights, prior },
             None => Likelihood { rows: &window.rows, weights: &observation.weights, prior: self.prior() },
@@ -63,7 +62,7 @@ impl Quantifier {
             None => correction.sld.clone(),
         };
 
-        let mut interval = self.auto(&correction, drift)?;
+        let mut interval = self.auto(&correction, drift, past.usual.as_ref())?;
         let mut methods = self.counting_methods(observation)?;
         methods.insert(Method::Sld, sld.shares);
         self.smooth(observation, &correction, likelihood, &mut interval, &mut methods)?;
@@ -85,9 +84,14 @@ impl Quantifier {
     }
 
     /// The trusted part of the correction with a reference, the whole with stated rates, and SLD with only a prior.
-    fn auto(&self, correction: &Correction, drift: Drift) -> Result<IntervalEstimate, Unsolved> {
+    fn auto(
+        &self,
+        correction: &Correction,
+        drift: Drift,
+        usual: Option<&Array1<f64>>,
+    ) -> Result<IntervalEstimate, Unsolved> {
         let mut interval = match (&self.pacc, &self.acc) {
-            (Some(_), _) => correction.trusted(self.histograms(), drift, self.deviate)?,
+            (Some(_), _) => correction.trusted(self.histograms(), drift, usual, self.deviate)?,
             (None, Some(_)) => correction.whole(self.histograms(), self.deviate)?,
             (None, None) => correction.unchecked(self.histograms(), self.deviate)?,
         };
@@ -136,12 +140,12 @@ impl Quantifier {
         &self,
         posteriors: &VerdictPosteriors,
         observation: &Observation,
-        drift: KnownDrift,
+        past: &Past,
     ) -> Result<MethodEstimates, Unsolved> {
         let all = OutcomeCounts::of(observation);
         let informative = posteriors.informative(&all);
         let read = if informative.events() > 0.0 { informative.observation() } else { all.observation() };
-        let mut estimates = self.estimate_scores(&read, drift)?;
+        let mut estimates = self.estimate_scores(&read, past)?;
         self.allow_absence(&read, &mut estimates.interval);
         estimates.interval.allow_unknown(1.0 - informative.events() / all.events(), self.deviate);
 

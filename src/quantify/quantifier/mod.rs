@@ -11,7 +11,7 @@ use std::sync::Arc;
 
 use ndarray::{Array1, Array2};
 
-pub use self::apply::KnownDrift;
+pub use self::apply::Past;
 use crate::model::record::Flag;
 use crate::model::series::Series;
 use crate::model::settings::Method;
