@@ -6,6 +6,7 @@ use crate::engine::board::SeriesBoard;
 use crate::engine::plan::MonitorPlan;
 use crate::engine::replay::Replay;
 use crate::model::record::{Flag, ShiftState};
+use crate::model::series::Series;
 use crate::model::time::{DAY, HOUR, MINUTE, Millis, SECOND};
 use crate::quantify::models::{Model, Models};
 use crate::quantify::reference::sampling::{Random, seeded};
@@ -242,7 +243,7 @@ fn a_window_that_leaves_the_settings_and_comes_back_loses_no_events() {
 
 #[test]
 fn lost_records_of_a_late_source_are_flagged_in_the_windows_that_they_were_for() {
-    let mut run = Simulation::new("windows = ['1m']", 2, 1, T);
+    let mut run = Simulation::new("segments = ['region']", 2, 1, T);
     live(&mut run, &[PROMPT, LATE], T + 30 * MINUTE);
     let mut random = seeded(1);
     for tick in 0..12 {
@@ -253,7 +254,10 @@ fn lost_records_of_a_late_source_are_flagged_in_the_windows_that_they_were_for()
     live(&mut run, &[PROMPT, LATE], T + 50 * MINUTE);
 
     let full = (MINUTE / TICK * (PROMPT.events + LATE.events)) as u64;
-    let settled = run.latest_records().into_values().filter(|record| record.span.unwrap().1 <= T + 44 * MINUTE);
+    let settled = run
+        .latest_records()
+        .into_values()
+        .filter(|record| record.series == Series::All && record.span.unwrap().1 <= T + 44 * MINUTE);
     let short: Vec<_> = settled.filter(|record| record.events < full).collect();
     assert_eq!(short.len(), 4);
     assert!(short.iter().all(|record| record.estimate.flags.contains(&Flag::Incomplete)));

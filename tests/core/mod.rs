@@ -12,6 +12,7 @@ mod lateness;
 mod methods;
 mod order;
 mod recorder;
+mod replacing;
 mod simulation;
 mod soundness;
 mod state;

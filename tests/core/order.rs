@@ -92,7 +92,13 @@ fn order_partitioning_batches_and_crashes_change_no_window() {
         let (expected, _) = replayed(&run, &items);
         items.shuffle(&mut random);
         scatter(&mut run, &items, 60, &mut random);
-        assert_same(&run.latest(), &expected, &["events", "estimates", "lower", "upper", "gaps", "accuracy"]);
+        assert_same(&run.latest(), &expected, &["events"]);
+        // `auto` also reads what the trackers had learned, which lacks the events that came late.
+        for (key, record) in run.latest() {
+            for method in ["cc", "pcc", "acc", "pacc", "sld"] {
+                assert_close(&record["estimates"][method], &expected[&key]["estimates"][method], 2e-7);
+            }
+        }
 
         // Against counting by hand.
         for record in run.latest().values().filter(|record| record["segment"] == json!({})) {
@@ -109,15 +115,18 @@ fn order_partitioning_batches_and_crashes_change_no_window() {
 }
 
 #[test]
-fn trend_and_shifts_equal_replays_through_crashes() {
+fn with_nothing_late_all_equals_replay_through_crashes_and_drift() {
     let mut random = seeded(5);
     let rate = |minute| if (70..90).contains(&minute) { 0.6 } else { 0.3 };
     let mut item = |i: i64| Item::new(T + i * MINUTE / 400, 2, random.random_bool(rate(i / 400)).into(), &mut random);
-    let items: Vec<Item> = (0..120 * 400).map(&mut item).collect();
+    let mut items: Vec<Item> = (0..120 * 400).map(&mut item).collect();
+    for item in items.iter_mut().step_by(20) {
+        item.scores = vec![0.5, 0.5];
+    }
     let mut run = Simulation::new("segments = ['s']", 2, 3, T + DAY);
     scatter(&mut run, &items, 300, &mut random);
     let (windows, shifts) = replayed(&run, &items);
-    assert_same(&run.latest(), &windows, &["trend"]);
+    assert_same(&run.latest(), &windows, &["events", "estimates", "lower", "upper", "trend", "gaps", "accuracy"]);
     assert_close(&json!(run.shifts), &json!(shifts), 2e-7);
 
     let whole: Vec<_> =

@@ -16,7 +16,8 @@ pub use super::gaussians::{labelled, scores};
 /// A monitor with these lines of TOML over the least that one needs.
 pub fn monitor(settings: &str) -> Monitor {
     let windows = if settings.contains("windows") { "" } else { "windows = ['1m']" };
-    let reference = if settings.contains("sensitivity") { "" } else { "reference = 'r'" };
+    let reference =
+        if settings.contains("sensitivity") || settings.starts_with("training_prior") { "" } else { "reference = 'r'" };
     let text = format!("[monitors.m]\ntopic = 't'\n{reference}\n{windows}\n{settings}");
     let (mut config, mistakes) = Document::parse(Path::new("test.toml"), &text).unwrap().read();
     assert_eq!(mistakes, []);

@@ -47,7 +47,6 @@ struct Golden {
 struct Later {
     events: Vec<LaterEvent>,
     windows: Vec<Value>,
-    shifts: Vec<Value>,
 }
 
 #[derive(Deserialize)]
@@ -148,7 +147,8 @@ impl Golden {
     }
 
     /// Asserts that every shift that was firing has been resolved, once, under its id and segment.
-    fn assert_shifts_resolved(&self, run: &Simulation) {
+    /// Returns the directions of the shifts that fired since.
+    fn assert_shifts_resolved(&self, run: &Simulation) -> Vec<Value> {
         let records: Vec<Value> = run.shifts.iter().map(|shift| serde_json::to_value(shift).unwrap()).collect();
         let firing: Vec<&Value> = self.shifts.iter().filter(|shift| shift["state"] == "firing").collect();
         assert!(firing.len() >= 3, "the whole stream and its segments have shifts");
@@ -157,8 +157,7 @@ impl Golden {
             let own: Vec<Value> = own.map(|new| json!([new["state"], new["segment"], new["began"]])).collect();
             assert_eq!(own, [json!(["resolved", old["segment"], old["began"]])], "{}", old["id"]);
         }
-        let fired = records.iter().filter(|record| record["state"] == "firing").count();
-        assert_eq!(firing.len() + fired, self.later.shifts.len(), "as many shifts fire as under the first release");
+        records.iter().filter(|record| record["state"] == "firing").map(|record| record["direction"].clone()).collect()
     }
 }
 
@@ -189,7 +188,7 @@ fn windows_baselines_and_shifts_go_on_as_under_the_first_release() {
 
         golden.carry_on(&mut run);
         assert!(!is_learning(&run), "{case}");
-        golden.assert_shifts_resolved(&run);
+        assert_eq!(golden.assert_shifts_resolved(&run), [""; 0], "{case}: an upgrade raises no alert");
 
         let found = golden.windows_after(&run);
         let expected = by_key(&golden.later.windows);
@@ -251,7 +250,7 @@ fn series_whose_names_become_equal_are_merged() {
     }
 
     golden.carry_on(&mut run);
-    golden.assert_shifts_resolved(&run);
+    assert_eq!(golden.assert_shifts_resolved(&run), ["up"], "as under the first release, in the thinnest segment");
     let mut expected: BTreeMap<WindowKey, u64> = BTreeMap::new();
     for record in &golden.later.windows {
         let (window, start, region) = key(record);
@@ -281,6 +280,7 @@ fn a_poisoned_state_heals() {
 
     let mut run = golden.restore("poisoned");
     golden.carry_on(&mut run);
+    // Trackers that were beyond repair learn anew in the middle of the surge, so its end may fire.
     golden.assert_shifts_resolved(&run);
     let found = golden.windows_after(&run);
     assert!(found.keys().eq(old.keys()));

@@ -11,6 +11,7 @@ fn intervals_hold_the_truth_and_are_narrow() {
         (2, 2_000, 30, 1.0, 0.25),
         (2, 2_000, 1_000, 1.0, 0.05),
         (2, 50, 3_000, 1.0, 0.17),
+        (2, 100, 20_000, 1.0, 0.12),
         (2, 500, 1_000, 4.0, 0.065),
         (3, 300, 500, 1.0, 0.09),
         (3, 300, 500, 0.3, 0.09),
@@ -71,4 +72,58 @@ fn a_rare_class_is_read_far_better_than_by_counting() {
         assert!(error < replay.error(&panes, "estimates/cc", 1) / 15.0, "{error} at {rate}");
         assert!(replay.coverage(&panes, 1) >= 0.85 && replay.width(1) < 0.025, "at {rate}");
     }
+}
+
+#[test]
+fn a_training_prior_alone_claims_no_calibration() {
+    for (seed, sharpness, rate) in [(12, 0.7, 0.005), (13, 4.0, 0.005), (14, 4.0, 0.6)] {
+        let mut classifier = Classifier::new(seed);
+        classifier.sharpness = sharpness;
+        let panes = classifier.panes(5, 10_000, |_| rate);
+        let replay = Files::new(&panes[0], &panes).replay("--training-prior a=0.5,b=0.5");
+        assert_eq!(replay.coverage(&panes, 1), 1.0, "{sharpness}");
+        for window in &replay.windows {
+            let share = window.share("prevalence", 1);
+            assert!(share > 0.001 && (share - window.share("estimates/sld", 1)).abs() < 0.0021, "{window:?}");
+        }
+    }
+}
+
+#[test]
+fn the_forecast_is_the_error_that_such_references_have_whatever_the_seed() {
+    let mut classifier = Classifier::new(15);
+    let rare = |classifier: &mut Classifier| classifier.rows(&[0.98, 0.02], 3_000);
+    let events = classifier.rows(&[0.99, 0.01], 40_000);
+    let real = mean((0..30).map(|_| {
+        let reference = rare(&mut classifier);
+        let fitted = Fitted::new(&NAMES[..2], reference.iter().map(|row| (&row.scores, row.labels[0]))).unwrap();
+        (fitted.quantify(events.iter().map(|row| &row.scores)).unwrap().prevalence[1] - true_share(&events, 1)).abs()
+    }));
+
+    let files = Files::new(&rare(&mut classifier), &[events]);
+    let forecasts = [1, 2, 3].map(|seed| {
+        let (methods, conclusion) =
+            files.evaluate(&format!("--shares 0.99,0.01 --size 40000 --samples 80 --seed {seed}"));
+        assert!(!conclusion.contains("Coverage is poor"), "{conclusion}");
+        assert!(methods.iter().all(|each| each["coverage"].is_null() == (each["method"] != "auto")));
+        methods.last().unwrap()["ae"].as_f64().unwrap()
+    });
+    for forecast in forecasts {
+        assert!(
+            (0.6..1.6).contains(&(forecast / real)) && (forecast / forecasts[0] - 1.0).abs() < 0.15,
+            "{forecasts:?} for {real}"
+        );
+    }
+}
+
+#[test]
+fn evaluate_says_when_coverage_is_poor() {
+    let mut classifier = Classifier::new(16);
+    let mut mislabelled = classifier.reference(2, 3_000);
+    let files = Files::new(&classifier.reference(2, 3_000), &[mislabelled.clone()]);
+    for row in mislabelled.iter_mut().step_by(5) {
+        row.labels = vec![0];
+    }
+    files.add_labelled("test.csv", &mislabelled);
+    assert!(files.evaluate("--test test.csv --protocol npp --samples 20").1.contains("Coverage is poor"));
 }

@@ -7,8 +7,11 @@ mod alerts;
 mod audit;
 #[path = "../common/close.rs"]
 mod close;
+mod drift;
 mod intervals;
 mod oracle;
+mod overlaps;
 mod references;
+mod scale;
 mod support;
 mod tasks;

@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 use std::path::Path;
-use std::process::Command;
+use std::process::{Command, Output};
 
 use rand::{RngExt, SeedableRng};
 use rand_distr::weighted::WeightedIndex;
@@ -86,6 +86,16 @@ impl Classifier {
             rows.push(self.row(shares.len(), label));
         }
         rows
+    }
+
+    /// Rows of two classes whose log odds are normal, and whose labels are drawn by their scores.
+    pub fn calibrated(&mut self, mean: f64, deviation: f64, count: usize) -> Vec<Row> {
+        let row = |_| {
+            let noise: f64 = StandardNormal.sample(&mut self.random);
+            let scores = normalised(vec![1.0, (mean + deviation * noise).exp()]);
+            Row { labels: vec![usize::from(self.uniform() < scores[1])], scores, ..Row::default() }
+        };
+        (0..count).map(row).collect()
     }
 
     /// So many rows of every class.
@@ -172,7 +182,7 @@ impl Files {
     pub fn replay(&self, flags: &str) -> Replay {
         let mut arguments = format!("events.csv --shifts shifts.jsonl {flags}");
         for (flag, default) in [("--window", "1m"), ("--reference", "reference.csv")] {
-            if !flags.contains(flag) {
+            if !flags.contains(flag) && !(flag == "--reference" && flags.contains("--training-prior")) {
                 write!(arguments, " {flag} {default}").unwrap();
             }
         }
@@ -180,15 +190,27 @@ impl Files {
         let shifts = json_lines(&std::fs::read(self.0.path().join("shifts.jsonl")).unwrap());
         Replay { windows, shifts }
     }
+
+    /// What `priorwatch evaluate` says of `reference.csv`: each method's figures, and its conclusion.
+    #[track_caller]
+    pub fn evaluate(&self, flags: &str) -> (Vec<Value>, String) {
+        let output = run(self.0.path(), &format!("evaluate --reference reference.csv {flags}"));
+        (json_lines(&output.stdout), String::from_utf8(output.stderr).unwrap())
+    }
 }
 
 /// The windows that `priorwatch replay` prints in a folder, with arguments divided by spaces.
 #[track_caller]
 pub fn replay(folder: &Path, arguments: &str) -> Vec<Window> {
+    json_lines(&run(folder, &format!("replay {arguments}")).stdout).into_iter().map(Window).collect()
+}
+
+#[track_caller]
+fn run(folder: &Path, arguments: &str) -> Output {
     let mut command = Command::new(env!("CARGO_BIN_EXE_priorwatch"));
-    let output = command.arg("replay").args(arguments.split_whitespace()).current_dir(folder).output().unwrap();
+    let output = command.args(arguments.split_whitespace()).current_dir(folder).output().unwrap();
     assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
-    json_lines(&output.stdout).into_iter().map(Window).collect()
+    output
 }
 
 fn json_lines(bytes: &[u8]) -> Vec<Value> {

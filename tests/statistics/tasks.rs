@@ -110,6 +110,28 @@ fn only_the_label_that_moved_fires() {
 }
 
 #[test]
+fn a_label_that_gives_way_to_another_and_shares_its_scores_does_not_fire() {
+    let mut classifier = Classifier::new(36);
+    // The second label is never on a row of the first, but scores as if it often were.
+    let mut rows = |first_chance: f64, count: usize| {
+        let row = |_| {
+            let is_first = classifier.uniform() < first_chance;
+            let chances = if is_first { [1.0, 0.6, 0.1] } else { [0.0, 0.4, 0.1] };
+            let mut row = labelled(&mut classifier, chances, 1).remove(0);
+            row.labels.retain(|&label| !(is_first && label == 1));
+            row
+        };
+        (0..count).map(row).collect::<Vec<_>>()
+    };
+    let reference = rows(0.15, 8_000);
+    let panes: Vec<_> = (0..120).map(|pane| rows(if pane < 100 { 0.15 } else { 0.5 }, 1_000)).collect();
+    let replay = Files::new(&reference, &panes).replay("--task multilabel");
+    assert_eq!(replay.story(), ["firing prior a up"]);
+    let last = &replay.windows[119];
+    assert!(last.share("estimates/sld", 1) > 0.35 && (last.share("trend", 1) - 0.2).abs() < 0.05, "{last:?}");
+}
+
+#[test]
 fn a_multi_label_reference_drawn_by_one_labels_score_is_flagged() {
     let mut classifier = Classifier::new(34);
     let mut reference = labelled(&mut classifier, [0.3, 0.02, 0.3], 30_000);

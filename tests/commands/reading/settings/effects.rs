@@ -201,6 +201,9 @@ pub const EFFECTS: &[Effect] = &[
     effect("adopt_after", FROM_A_TARGET, "--adopt-after 10m", |without, with| {
         without.states() == ["firing"] && with.states() == ["firing", "adopted"]
     }),
+    effect("alert_on", OF_A_STEP, "--alert-on spam=down", |without, with| {
+        without.states() == ["firing"] && with.shifts.is_empty()
+    }),
     // Two days must pass before a daily season is learned.
     effect("season", OF_A_STEP, "--season 1d", |without, with| {
         without.states() == ["firing"] && with.windows.len() == 60 && with.shifts.is_empty()

@@ -156,7 +156,7 @@ fn replay(folder: &Folder, format: &str, changed: &[Role], flags: &str) -> Optio
     let files = format!("{} --reference {} --audit {}", file(Events), file(Reference), file(Audit));
     let output = folder.run(&format!("replay {files} --window 1h{segment} {flags}"));
     println!("{files} {flags}\n{}", String::from_utf8_lossy(&output.stderr));
-    let fields = ["start", "segment", "events", "audited", "estimates", "lower", "upper"];
+    let fields = ["start", "segment", "events", "audited", "reference", "estimates", "lower", "upper"];
     let answer = |window: &Value| {
         let present = fields.into_iter().filter_map(|field| Some((field, window.get(field)?.clone())));
         present.collect::<Value>()
