@@ -135,3 +135,21 @@ fn scores_with_fewer_or_more_decimals_than_the_reference_are_no_drift() {
         assert!(error < 0.03 && replay.flagged("poor_fit") == 0.0, "{error}");
     }
 }
+
+#[test]
+fn a_reference_drawn_by_class_does_not_pull_a_drifting_stream_toward_its_shares() {
+    // The second class's odds in training, its rows for every 1,000 of the first, and the largest error.
+    for (seed, (trained, rows, largest)) in (67..).zip([(0.05, 1_000, 0.02), (0.05, 400, 0.02), (1.0, 1_000, 0.04)]) {
+        let mut classifier = Classifier::new(seed);
+        let labels = std::iter::repeat_n(0, 3_000).chain(std::iter::repeat_n(1, 3 * rows));
+        let reference: Vec<_> = labels.map(|label| classifier.row(2, label).tilted(trained)).collect();
+        classifier.sharpness = 1.4;
+        let mut panes = classifier.panes(10, 5_000, |_| 0.05);
+        for row in panes.iter_mut().flatten() {
+            *row = row.clone().tilted(trained);
+        }
+        let replay = Files::new(&reference, &panes).replay("");
+        let error = replay.error(&panes, "prevalence", 1);
+        assert!(replay.flagged("poor_fit") == 1.0 && error < largest, "{error} for seed {seed}");
+    }
+}

@@ -14,6 +14,7 @@ use std::ops::{Add, Mul, Sub};
 
 use ndarray::Array1;
 
+use super::calibrated::PlainEstimate;
 use super::drift::{Drift, UNSEEN};
 use super::histograms::ClassHistograms;
 use super::prior_shift::Correction;
@@ -103,12 +104,13 @@ impl Correction {
         deviate: f64,
     ) -> Result<IntervalEstimate, Unsolved> {
         let whole = self.whole(reference, deviate)?;
-        let step = &self.corrected - &self.plain;
+        let plain = &self.plain.shares;
+        let step = &self.unshifted + (&self.corrected - &self.unshifted) * self.beyond_chance() - plain;
         let trust = reference.trust(drift.shown, &self.corrected);
-        let shares = lifted(&(&self.plain + &step * (trust * self.beyond_chance())), reference)?;
+        let shares = lifted(&(plain + &step * trust), reference)?;
 
         // An error of the log odds moves a share by p(1 − p), and the uncertain part of its events by `label_variance`.
-        let sensitivity = &shares * &(1.0 - &shares) * &self.label_variance;
+        let sensitivity = &shares * &(1.0 - &shares) * &self.plain.label_variance;
         let variance = &whole.variance + sensitivity * log_odds_variance(drift.shown);
         let mut interval = IntervalEstimate::normal(shares.clone(), variance.clone(), deviate);
 
@@ -118,7 +120,7 @@ impl Correction {
         };
         // The drift may be more than has been shown.
         let least_trust = reference.trust(drift.likely, &self.corrected);
-        allow(&self.plain + &step * least_trust);
+        allow(plain + &step * least_trust);
         // Or this window may be a true surge: from the stream's usual shares, or from the reference's.
         if let Some(usual) = usual {
             allow(&shares + self.surge(usual) * (1.0 - trust));
@@ -130,8 +132,9 @@ impl Correction {
     /// What `plain` misses of a prior shift from `usual`. It moves by only the efficiency, here that of the window's own
     /// scores, and taken to be a tenth at least.
     fn surge(&self, usual: &Array1<f64>) -> Array1<f64> {
-        let efficiency = 1.0 - &self.label_variance / &(&self.plain * &(1.0 - &self.plain) + 1e-12);
-        (&self.plain - usual) * (efficiency.clamp(0.1, 1.0).recip() - 1.0)
+        let PlainEstimate { shares, label_variance } = &self.plain;
+        let efficiency = 1.0 - label_variance / &(shares * &(1.0 - shares) + 1e-12);
+        (shares - usual) * (efficiency.clamp(0.1, 1.0).recip() - 1.0)
     }
 
     /// A James-Stein factor for the sampling noise, squared so that large shifts and rare rates pass whole.

@@ -4,8 +4,10 @@ use ndarray::{Array1, Array2};
 
 use super::bins::Bins;
 use super::histograms::ClassHistograms;
+use super::natural::natural_shares;
 use super::rounding::other_precisions;
 use crate::numeric::kernels::{gram, weigh};
+use crate::quantify::methods::adjust::adjusted;
 use crate::quantify::reference::labelled::LabelledRows;
 use crate::quantify::reference::weights::{EXACT, kish};
 
@@ -29,6 +31,14 @@ impl CalibratedWindow<'_> {
     pub fn mean(&self) -> Array1<f64> {
         weigh(&self.rows, self.weights) / self.weights.sum()
     }
+}
+
+/// The mean calibrated posterior of a window.
+#[derive(Clone, Debug)]
+pub struct PlainEstimate {
+    pub shares: Array1<f64>,
+    /// The mean of P(1 − P): how uncertain an event's label is, given its scores.
+    pub label_variance: Array1<f64>,
 }
 
 /// The reference's rows after calibration, with the sums that every window's correction needs.
@@ -91,9 +101,17 @@ impl CalibratedReference {
         let posterior_variance = &second.diag() / size - prior.pow2();
         let efficiency = (posterior_variance / (&prior * &(1.0 - &prior) + 1e-30)).clamp(1e-3, 1.0);
         let debiasing = debiasing(&shares, &prior, (1.0 - second.diag().sum() / size) / size);
+        let natural = natural_shares(&raw, &shares);
         let least_shares = Array1::zeros(shares.len());
-        let mut classes =
-            ClassHistograms { shares, counts: counts.clone(), histograms, other_forms, efficiency, least_shares };
+        let mut classes = ClassHistograms {
+            shares,
+            natural,
+            counts: counts.clone(),
+            histograms,
+            other_forms,
+            efficiency,
+            least_shares,
+        };
         let variances = classes.noise() * &classes.shares * (1.0 - &classes.shares);
         let each = variances.iter().zip(&classes.shares);
         classes.least_shares = each.map(|(variance, &share)| LEAST_PART * variance.sqrt().min(share)).collect();
@@ -109,6 +127,7 @@ impl CalibratedReference {
             bins: Bins::default(),
             classes: ClassHistograms {
                 shares: prior.clone(),
+                natural: None,
                 counts: Array1::from_elem(classes, EXACT),
                 histograms: Array2::ones((classes, 1)),
                 other_forms: Vec::new(),
@@ -122,6 +141,20 @@ impl CalibratedReference {
             counts: Array1::from_elem(classes, EXACT),
             labelled: Array1::zeros(classes),
             second: Array2::zeros((classes, classes)),
+        }
+    }
+
+    /// A window as it is if its scores have drifted, and the stream has its natural shares.
+    pub fn plain(&self, window: &CalibratedWindow) -> PlainEstimate {
+        let natural = self.classes.natural.as_ref().filter(|natural| **natural != self.classes.shares);
+        let moved = natural.map(|natural| adjusted(&window.rows, &(natural / &self.prior)));
+        let rows = moved.as_ref().unwrap_or(&window.rows);
+        let events = window.weights.sum();
+        let mean = weigh(rows, window.weights) / events;
+        let squares: Array1<f64> = rows.rows().into_iter().map(|line| line.pow2().dot(window.weights)).collect();
+        PlainEstimate {
+            label_variance: &mean - squares / events,
+            shares: if natural.is_some() { mean } else { self.debiased(&mean) },
         }
     }
 

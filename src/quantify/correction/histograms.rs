@@ -24,6 +24,8 @@ const SHARPNESS: i32 = 3;
 #[derive(Clone, Debug)]
 pub struct ClassHistograms {
     pub shares: Array1<f64>,
+    /// Those from which movement is measured. `None` if there are none to fall back on.
+    pub natural: Option<Array1<f64>>,
     /// Effective rows of each class.
     pub counts: Array1<f64>,
     /// Line `c` is the histogram of class `c`'s labelled rows.
@@ -87,10 +89,8 @@ impl ClassHistograms {
     /// It is ½ where the drift alone would cause such a movement, and nears 0 and 1 quickly on either side. An
     /// accurate classifier's scores have far to drift before one class looks like another, so less of that is hidden.
     pub fn trust(&self, drift: f64, corrected: &Array1<f64>) -> f64 {
-        if drift <= 0.0 {
-            return 1.0;
-        }
-        let usual = mix(&self.histograms, self.shares.view());
+        let Some(natural) = self.natural.as_ref().filter(|_| drift > 0.0) else { return 1.0 };
+        let usual = mix(&self.histograms, natural.view());
         let movement = distance(&mix(&self.histograms, corrected.view()), &usual);
 
         let label_variance = &self.shares * &(1.0 - &self.shares);

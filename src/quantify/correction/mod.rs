@@ -7,5 +7,6 @@ mod distributions;
 pub mod drift;
 pub mod histograms;
 pub mod learner;
+mod natural;
 pub mod prior_shift;
 mod rounding;

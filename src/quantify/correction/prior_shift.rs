@@ -5,7 +5,7 @@
 
 use ndarray::{Array1, Array2};
 
-use super::calibrated::{CalibratedReference, CalibratedWindow};
+use super::calibrated::{CalibratedReference, CalibratedWindow, PlainEstimate};
 use super::distributions::{ClassDistributions, Moments};
 use crate::numeric::Unsolved;
 use crate::numeric::kernels::gram;
@@ -16,10 +16,9 @@ use crate::quantify::methods::sld::{Likelihood, SldSolution};
 /// One window under pure prior shift, before any shrinking.
 #[derive(Clone, Debug)]
 pub struct Correction {
-    /// The mean calibrated posterior: the best answer if the class mix has not moved.
-    pub plain: Array1<f64>,
-    /// The mean of P(1 − P) over the posteriors: how uncertain an event's label is, given its scores.
-    pub label_variance: Array1<f64>,
+    pub plain: PlainEstimate,
+    /// The best answer if the class mix is the reference's. That is `plain`, unless the reference was drawn by class.
+    pub unshifted: Array1<f64>,
     pub sld: SldSolution,
     pub corrected: Array1<f64>,
     /// Of `corrected`.
@@ -54,8 +53,8 @@ impl CalibratedReference {
         let mean = window.mean();
         let second = gram(&window.rows, window.weights);
         Ok(Correction {
-            plain: self.debiased(&mean),
-            label_variance: &mean - &second.diag() / events,
+            plain: self.plain(window),
+            unshifted: self.debiased(&mean),
             variance_from_events: 1.0 / (1.0 + events * (sld.shares.pow2() / &self.counts).sum()),
             shift_statistic: self.shift_statistic(&mean, &second, events)?,
             sld,

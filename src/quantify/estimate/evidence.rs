@@ -132,7 +132,7 @@ impl ProblemSums {
         let window = quantifier.window(observation);
         let binned =
             BinnedScores { reference: quantifier.histograms(), counts: quantifier.histogram(observation, &window) };
-        self.plain.push(quantifier.calibrated().debiased(&window.mean()) * part);
+        self.plain.push(quantifier.calibrated().plain(&window).shares * part);
         if events >= LEAST_EVENTS.max(LEAST_EVENTS_A_CLASS * observation.means.len() as f64) {
             let correction = quantifier.calibrated().correct(&window)?;
             self.corrected.push(quantifier.corrected_shares(&correction) * part);
