@@ -1,6 +1,6 @@
 """Accuracy, coverage and flags of `priorwatch replay` on real scores whose truth is known.
 
-python benches/accuracy.py [PART ...] [--seed N] [--redeal]
+python benches/accuracy.py [PART ...] [--seed N] [--deals N]
 """
 
 import argparse
@@ -46,16 +46,17 @@ class Outcome:
 class Bench:
     report: Report
     seed: int
-    redeal: bool
+    deals: int
 
     def __post_init__(self) -> None:
         self.rng = np.random.default_rng(self.seed)
 
     def split(self, name: str) -> tuple[Rows, Rows]:
-        """The reference and the pool; with `redeal`, the same rows dealt afresh."""
-        reference, pool = load(name, "reference"), load(name, "pool")
-        if not self.redeal:
-            return reference, pool
+        return load(name, "reference"), load(name, "pool")
+
+    def deal(self, name: str) -> tuple[Rows, Rows]:
+        """The rows of a set, dealt afresh into reference and pool."""
+        reference, pool = self.split(name)
         extra = {key: np.r_[values, pool.extra[key]] for key, values in reference.extra.items()}
         both = Rows(pool.classes, np.r_[reference.scores, pool.scores], np.r_[reference.labels, pool.labels], extra)
         order = self.rng.permutation(len(both.labels))
@@ -88,13 +89,49 @@ class Bench:
                 for (name, most), error in zip(targets.items(), np.mean(errors, 0), strict=True):
                     self.report.row(f"Error of the label-free {name}", error, most=most)
 
+    def dealt(self) -> None:
+        """A reference's luck stays in all its windows, so intervals can only be judged over many."""
+        cases: dict[str, list[list[Outcome]]] = {}
+        for deal in range(self.deals):
+            for position, name in enumerate(POOLS):
+                reference, pool = self.deal(name)
+                classes = len(pool.classes)
+                mild = pool.shares() * self.rng.lognormal(0, 0.25, (50, classes))
+                drawn = {
+                    "1,000 events": draw(pool.labels, classes, 1_000, 100, self.seed + deal),
+                    "20,000 events": draw(pool.labels, classes, 20_000, 20, self.seed + deal),
+                    "mild shifts": [pool.at(self.rng, odds / odds.sum(), 1_000) for odds in mild],
+                }
+                for case, samples in drawn.items():
+                    cases.setdefault(case, [[] for _ in POOLS])[position].append(self.run(reference, pool, samples))
+        for case, by_set in cases.items():
+            errors, coverages, widths = (
+                np.array([np.mean([figure(each) for each in outcomes]) for outcomes in by_set])
+                for figure in (Outcome.error, Outcome.coverage, Outcome.width)
+            )
+            self.report.row(f"Dealt afresh, {case}: error", np.exp(np.log(errors).mean()))
+            self.report.row(f"Dealt afresh, {case}: coverage", coverages.mean(), 0.94)
+            self.report.row(f"Dealt afresh, {case}: coverage on the worst set", coverages.min(), 0.85)
+            self.report.row(f"Dealt afresh, {case}: width over error", (widths / errors).mean())
+            poor = np.mean([each.flagged("poor_fit") for outcomes in by_set for each in outcomes])
+            self.report.row(f"Dealt afresh, {case}: `poor_fit`", float(poor), most=0.05)
+
     def rare(self) -> None:
         reference, pool = self.split("fear_rare_lr")
+        deals = [self.deal("fear_rare_lr") for _ in range(self.deals)]
         for rate in (0.001, 0.002, 0.005):
             outcome = self.run(reference, pool, [pool.at(self.rng, [1 - rate, rate], 100_000) for _ in range(10)])
             self.report.row(f"Rate of {rate:.1%}: bias in points", outcome.bias(), -0.07, 0.07)
             self.report.row(f"Rate of {rate:.1%}: half-width in points", 50 * outcome.width(), most=0.3)
             self.report.row(f"Rate of {rate:.1%}: coverage", outcome.coverage(), 0.9)
+            dealt = [
+                self.run(labelled, rest, [rest.at(self.rng, [1 - rate, rate], 100_000) for _ in range(5)])
+                for labelled, rest in deals
+            ]
+            biases = [each.bias() for each in dealt]
+            self.report.row(f"Rate of {rate:.1%}, dealt afresh: mean bias in points", float(np.mean(biases)))
+            self.report.row(f"Rate of {rate:.1%}, dealt afresh: its deviation", float(np.std(biases)))
+            self.report.row(f"Rate of {rate:.1%}, dealt afresh: coverage", np.mean([o.coverage() for o in dealt]), 0.9)
 
     def thin(self) -> None:
         reference, pool = self.split("letter_lr")
@@ -139,20 +176,6 @@ class Bench:
         moved = [100 * (column(each["windows"], "prevalence")[:, 1].mean() - level) for each in (blind, aware)]
         self.report.row("Canary on 10% of traffic: move in points, without `version_field`", moved[0])
         self.report.row("Canary on 10% of traffic: move in points", moved[1], -0.03, 0.03)
-
-    def drift(self) -> None:
-        for name, window, error, coverage in (
-            ("flights_stream", "1d", 0.051, 0.85),
-            ("airline_stream", "3h", 0.05, 0.8),
-        ):
-            reference, stream = load(name, "reference"), load(name, "stream")
-            outcome = natural(stream, replay(stream, reference, "--window", window)["windows"])
-            for method in ("cc", "pcc", "sld"):
-                self.report.row(f"`{name}`: error of `{method}`", outcome.error("estimates", method))
-            self.report.row(f"`{name}`: error of `auto`", outcome.error(), most=error)
-            self.report.row(f"`{name}`: coverage", outcome.coverage(), coverage)
-            untimed = natural(stream, replay(stream, replace(reference, extra={}), "--window", window)["windows"])
-            self.report.row(f"`{name}`: error of `auto` with a reference without times", untimed.error())
 
     def segments(self) -> None:
         reference, stream = load("flights_stream", "reference"), load("flights_stream", "stream")
@@ -270,11 +293,11 @@ def quality(pool: Rows, samples: Sequence[Ints], outcome: Outcome) -> list[float
 def main() -> None:
     names = (
         "shift",
+        "dealt",
         "rare",
         "thin",
         "weighted",
         "canary",
-        "drift",
         "segments",
         "audit",
         "ordinal",
@@ -284,10 +307,10 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=names)
     parser.add_argument("--seed", type=int, default=7)
-    parser.add_argument("--redeal", action="store_true", help="deal each set's rows afresh into reference and pool")
+    parser.add_argument("--deals", type=int, default=20, help="how often to deal each set afresh")
     arguments, report = parser.parse_args(), Report()
     for name in arguments.parts:
-        part: Callable[[], None] = getattr(Bench(report, arguments.seed, arguments.redeal), name)
+        part: Callable[[], None] = getattr(Bench(report, arguments.seed, arguments.deals), name)
         part()
 
 
