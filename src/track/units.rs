@@ -29,10 +29,16 @@ pub fn lifted(shares: impl Iterator<Item = (f64, f64)>, exclusive: bool) -> Vec<
     shares.iter().map(|share| share / total).collect()
 }
 
-/// The binomial log-likelihood ratio of `alternative` to `null`, for each event of a sample with this share.
-/// It is linear in the share, so it also holds for a reading outside [0, 1].
+/// The log-likelihood ratio of `alternative` to `null`, for each event of a reading with this share.
+///
+/// Toward even odds a reading's tail is a binomial's at most (Bennett, 1962). Toward 0 or 1 it is longer, since a
+/// reading can pass them, and is taken to be normal.
 pub fn log_likelihood_ratio(share: f64, alternative: f64, null: f64) -> f64 {
-    share * (alternative / null).ln() + (1.0 - share) * ((1.0 - alternative) / (1.0 - null)).ln()
+    if spread(alternative) < spread(null) {
+        (alternative - null) * (share - (alternative + null) / 2.0) / spread(null).powi(2)
+    } else {
+        share * (alternative / null).ln() + (1.0 - share) * ((1.0 - alternative) / (1.0 - null)).ln()
+    }
 }
 
 /// A share that is kept from nearing 0 or 1 more than twenty times as closely as `origin`.

@@ -32,6 +32,17 @@ fn a_steady_stream_keeps_to_the_budget_of_false_alarms() {
 }
 
 #[test]
+fn thin_panes_of_a_rare_class_and_a_weak_classifier_raise_no_alert() {
+    for (seed, shares) in (30..).zip([&[0.98, 0.02][..], &[0.65, 0.05, 0.05, 0.05, 0.05, 0.05, 0.05, 0.05]]) {
+        let mut classifier = Classifier::new(seed);
+        classifier.apart = 1.4;
+        let reference = classifier.rows(shares, 10_000);
+        let panes: Vec<_> = (0..4_000).map(|_| classifier.rows(shares, 60)).collect();
+        assert_eq!(Files::new(&reference, &panes).replay("").story(), [""; 0], "{shares:?}");
+    }
+}
+
+#[test]
 fn a_step_fires_soon_and_says_what_moved() {
     // From, to, and the longest mean delay in panes of 500 events.
     for (from, to, slowest) in [(0.2, 0.4, 2.0), (0.2, 0.25, 10.0), (0.5, 0.4, 4.0), (0.02, 0.06, 6.0)] {
