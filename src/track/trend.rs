@@ -10,11 +10,14 @@ use crate::quantify::estimate::reading::{ReadPane, Reading};
 use crate::stored::mirror;
 
 /// For each filter: the panes that it remembers (none for the jump), and the chance a pane of a switch to it.
+/// These and `JUMP` are fitted on the steady, waving and stepping streams of docs/accuracy.md.
 const FILTERS: [(Option<f64>, f64); 5] =
     [(None, 1e-3), (Some(3.0), 1e-3), (Some(10.0), 2e-3), (Some(30.0), 2e-3), (Some(1_000.0), 4e-3)];
 const SWITCH: f64 = 1e-2;
 /// The variance of a jump, in standard units.
 const JUMP: f64 = 0.09;
+/// A step is beyond doubt from so many of its standard errors.
+const CERTAIN: f64 = 5.0;
 
 #[derive(Clone, Copy, Debug)]
 struct Filter {
@@ -80,9 +83,12 @@ fn observe(bank: &mut [Filter], reading: Reading, level: f64, part: f64, gap: f6
     let unit = spread(level).powi(2);
     // Judged by the noise half-way to the reading, one member of a rare class is not a jump, and a whole pane of them is.
     let half_way = unit.max(spread(((level + share) / 2.0).clamp(0.0, 1.0)).powi(2));
+    // Jumps have a heavy tail: one that is beyond doubt is taken at its own size.
+    let step = (share - level).powi(2);
+    let jump = (part * JUMP * half_way).max(if step > CERTAIN.powi(2) * half_way / reading.size { step } else { 0.0 });
     for (filter, (memory, _)) in bank.iter_mut().zip(FILTERS) {
         let noise = memory.map_or(half_way, |_| unit) / reading.size;
-        filter.variance += memory.map_or(part * JUMP * half_way, |memory| gap * (part / memory).powi(2) * noise);
+        filter.variance += memory.map_or(jump, |memory| gap * (part / memory).powi(2) * noise);
         let error = share - filter.mean;
         let total = filter.variance + half_way / reading.size;
         filter.weight = filter.weight.ln() - (total.ln() + error * error / total) / 2.0;

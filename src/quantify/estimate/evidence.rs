@@ -97,6 +97,11 @@ impl Evidence<'_> {
         self.models.gather(figures.iter()).to_vec()
     }
 
+    /// Whether it has enough events to be solved by itself.
+    pub(super) fn is_solved(&self) -> bool {
+        self.problems[0].solved.is_some()
+    }
+
     pub fn least_shares(&self) -> Vec<f64> {
         self.of_reference(|reference| reference.least_shares.clone())
     }

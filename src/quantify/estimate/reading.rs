@@ -21,7 +21,7 @@ use crate::stored::mirror;
 const CLEAR: f64 = 5.0;
 /// A class's efficiency is learned from about so many of its members.
 const EFFICIENCY_MEMORY: f64 = 30.0;
-/// Trust is judged on about so many events, or on the pane if it has more.
+/// Trust is judged on about so many events, or on the pane if it has more or has jumped.
 const TRUST_MEMORY: f64 = 300.0;
 
 /// One class in one pane. In a small pane, the share may lie outside [0, 1].
@@ -84,7 +84,12 @@ impl PaneReader {
         if self.recent.is_empty() {
             self.recent = trend.to_vec();
         }
-        let gain = 1.0 - (-evidence.events / TRUST_MEMORY).exp();
+        let is_far = |(reading, recent): (&Reading, &f64)| {
+            let variance = reading.level * (1.0 - reading.level) / reading.size;
+            (reading.ends.corrected - recent).powi(2) > CLEAR.powi(2) * variance
+        };
+        let has_jumped = evidence.is_solved() && readings.iter().zip(&self.recent).any(is_far);
+        let gain = if has_jumped { 1.0 } else { 1.0 - (-evidence.events / TRUST_MEMORY).exp() };
         for (recent, corrected) in self.recent.iter_mut().zip(corrected) {
             *recent += gain * (corrected - *recent);
         }
@@ -93,6 +98,7 @@ impl PaneReader {
         let trusts = pane.trusts(&self.recent);
         for (reading, trust, &efficiency) in izip!(&mut pane.readings, trusts, &self.efficiency) {
             reading.trust = trust;
+            // `plain` is less noisy than labels, but one event can move it as far, and the tests go by binomial tails.
             reading.size = (reading.size / steepness(trust, efficiency).powi(2)).min(evidence.events);
         }
         regress_labels(&mut pane);
