@@ -31,7 +31,7 @@ pub fn restore(
 
     for entry in entries {
         match entry {
-            Entry::Monitor(stored) => monitor = MonitorState::from_stored(stored),
+            Entry::Monitor(stored) => monitor = MonitorState::from_stored(*stored),
             Entry::Auditor(stored) => auditor = Auditor::from_stored(stored),
             Entry::Series(record) => {
                 let series = Series::from_stored(record.series);

@@ -102,7 +102,7 @@ pub fn decode<R: Record>(bytes: &[u8]) -> Result<R, Unreadable> {
 /// A piece of the estimate stage's state. Its body begins with a byte that says which kind it is.
 #[derive(Debug)]
 pub enum Entry {
-    Monitor(MonitorState),
+    Monitor(Box<MonitorState>),
     Auditor(Auditor),
     Series(Box<SeriesRecord>),
     Pane(PaneRecord),
@@ -121,7 +121,7 @@ impl Entry {
     pub fn decode(bytes: &[u8]) -> Result<Self, Unreadable> {
         let (version, body) = unframe(bytes)?;
         match body.split_first().ok_or(Unreadable::Corrupt)? {
-            (0, body) => read(version, body).map(Self::Monitor),
+            (0, body) => read(version, body).map(Box::new).map(Self::Monitor),
             (1, body) => read(version, body).map(Self::Auditor),
             (2, body) => read(version, body).map(Box::new).map(Self::Series),
             (3, body) => read(version, body).map(Self::Pane),

@@ -17,7 +17,7 @@
 //! | `trend` | Smooths the readings |
 //! | `baseline`, `excess_variance` | Learn the usual shares, and their ordinary swings |
 //! | `comparison` | A pane beside its baseline |
-//! | `prior`, `scores` | The two tests |
+//! | `prior`; `scores`, `remix` | The two tests |
 //! | `alert`, `alerts` | One open shift; all of them, and what they already explain |
 //! | `detectors` | Takes a pane through all of those, and decides what fires |
 
@@ -28,6 +28,7 @@ mod comparison;
 mod detectors;
 mod excess_variance;
 mod prior;
+mod remix;
 pub mod rules;
 mod scores;
 mod series;

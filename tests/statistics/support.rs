@@ -181,10 +181,11 @@ impl Files {
     #[track_caller]
     pub fn replay(&self, flags: &str) -> Replay {
         let mut arguments = format!("events.csv --shifts shifts.jsonl {flags}");
-        for (flag, default) in [("--window", "1m"), ("--reference", "reference.csv")] {
-            if !flags.contains(flag) && !(flag == "--reference" && flags.contains("--training-prior")) {
-                write!(arguments, " {flag} {default}").unwrap();
-            }
+        if !flags.contains("--window") {
+            arguments += " --window 1m";
+        }
+        if !flags.contains("--reference") && !flags.contains("--training-prior") {
+            arguments += " --reference reference.csv";
         }
         let windows = replay(self.0.path(), &arguments);
         let shifts = json_lines(&std::fs::read(self.0.path().join("shifts.jsonl")).unwrap());

@@ -134,7 +134,7 @@ impl EstimateStage {
 
     fn entry(&self, key: &Key) -> Option<Entry> {
         Some(match key {
-            Key::Monitor => Entry::Monitor(self.state.to_stored()),
+            Key::Monitor => Entry::Monitor(Box::new(self.state.to_stored())),
             Key::Auditor => Entry::Auditor(self.auditor.to_stored()),
             Key::Series(series) => {
                 let state = self.store.series.get(series)?.state.to_stored();
