@@ -1,6 +1,6 @@
 """Estimates and alerts of `priorwatch replay` on real drifting streams, and on surges planted in them.
 
-python benches/streams.py [PART ...] [--only tuning|held-out] [--seed N]
+python benches/drifting.py [PART ...] [--only tuning|held-out] [--seed N]
 """
 
 import argparse
@@ -56,7 +56,7 @@ class Stream:
         return natural(self.events, self.result["windows"])
 
     def by_peer(self, name: str) -> Outcome:
-        from peers.intervals import estimate
+        from quapy_peers import estimate
 
         if name not in self.peers:
             ours = sample(self.outcome)
@@ -168,7 +168,9 @@ class Bench:
             outcomes.append(natural(events, [window for window in result["windows"] if window["end"] in ends]))
             alerts = prior_alerts(result)
             for surge in (surge for surge in surges if surge.change >= 0.1):
-                rises = (shift for shift in alerts if shift["class"] == events.classes[surge.rising] and sign(shift) > 0)
+                rises = (
+                    shift for shift in alerts if shift["class"] == events.classes[surge.rising] and sign(shift) > 0
+                )
                 found.append(any(map(surge.holds, rises)))
             others += sum(not any(surge.holds(shift) for surge in surges) for shift in alerts)
         self.rows("surges", outcomes, 13.5, 82, None)
@@ -177,7 +179,7 @@ class Bench:
 
     def peers(self) -> None:
         # QuaPy is slow to import, and only this part needs it.
-        from peers.intervals import PEERS
+        from quapy_peers import PEERS
 
         scored = [sample(stream.outcome) for stream in self.streams]
         for name in PEERS:

@@ -134,10 +134,19 @@ class Bench:
     def flights(self) -> None:
         stream, reference = load("flights_stream", "stream"), load("flights_stream", "reference")
         result = replay(stream, reference, "--window", "1h", "--season", "1d", "--timezone", "America/New_York")
-        days = {str(np.datetime64(millis(shift["detected"]) - 300 * MINUTE, "ms"))[5:10] for shift in fired(result)}
         self.report.row("Flights: prior alerts in 44 weeks", len(fired(result)), most=30)
-        self.report.row("Flights: of the five storm days", len(days & {"03-08", "06-13", "07-01", "12-10", "12-17"}), 5)
+        storms = {"03-08", "06-13", "07-01", "12-10", "12-17"}
+        begun = {local_day(shift["detected"]) for shift in fired(result)}
+        self.report.row("Flights: of the five storm days, those on which one begins", len(begun & storms), 5)
+        ended = [shift for shift in result["shifts"] if shift["kind"] == "prior" and "ended" in shift]
+        during = [any(local_day(s["detected"]) <= day <= local_day(s["ended"]) for s in ended) for day in storms]
+        self.report.row("Flights: those on which one fires", sum(during), 5)
         self.report.row("Flights: `scores` alerts", len(fired(result, "scores")), most=5)
+
+
+def local_day(instant: str) -> str:
+    """The month and day in New York's standard time."""
+    return str(np.datetime64(millis(instant) - 300 * MINUTE, "ms"))[5:10]
 
 
 def ours(events: Rows, reference: Rows, *flags: str) -> float:
