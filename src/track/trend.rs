@@ -83,11 +83,13 @@ fn observe(bank: &mut [Filter], reading: Reading, level: f64, part: f64, gap: f6
     let unit = spread(level).powi(2);
     // Judged by the noise half-way to the reading, one member of a rare class is not a jump, and a whole pane of them is.
     let half_way = unit.max(spread(((level + share) / 2.0).clamp(0.0, 1.0)).powi(2));
-    // Jumps have a heavy tail: one that is beyond doubt is taken at its own size.
-    let step = (share - level).powi(2);
-    let jump = (part * JUMP * half_way).max(if step > CERTAIN.powi(2) * half_way / reading.size { step } else { 0.0 });
+    // Jumps have a heavy tail: one that is beyond doubt is taken at its own size. For any other reading the gains must
+    // not depend on it, or thin panes would be averaged with a bias.
+    let step = (share.clamp(0.0, 1.0) - level).powi(2);
+    let is_certain = step > CERTAIN.powi(2) * half_way / reading.size;
+    let jump = if is_certain { step.max(part * JUMP * half_way) } else { part * JUMP * unit };
+    let noise = if is_certain { half_way } else { unit } / reading.size;
     for (filter, (memory, _)) in bank.iter_mut().zip(FILTERS) {
-        let noise = memory.map_or(half_way, |_| unit) / reading.size;
         filter.variance += memory.map_or(jump, |memory| gap * (part / memory).powi(2) * noise);
         let error = share - filter.mean;
         let total = filter.variance + half_way / reading.size;

@@ -13,6 +13,18 @@ fn a_window_has_the_trend_of_its_own_span() {
 }
 
 #[test]
+fn the_trend_of_panes_with_an_event_or_two_has_no_bias() {
+    for (seed, events) in (78..).zip([1, 2]) {
+        let mut classifier = Classifier::new(seed);
+        let reference = classifier.rows(&[0.9, 0.1], 5_000);
+        let panes = classifier.panes(8_000, events, |_| 0.1);
+        let replay = Files::new(&reference, &panes).replay("");
+        let trend = mean(replay.windows[2_000..].iter().map(|window| window.share("trend", 1)));
+        assert!((trend - 0.1).abs() < 0.025 && replay.fired().len() <= 1, "{trend}: {:?}", replay.story());
+    }
+}
+
+#[test]
 fn a_shift_from_none_to_all_shows_by_the_second_pane() {
     for (seed, (events, apart, from)) in (71..).zip([(100, 1.8, 0.0), (1_000, 1.0, 0.0), (5_000, 3.0, 1.0)]) {
         let mut classifier = Classifier::new(seed);
