@@ -286,7 +286,7 @@ pub struct PaneReader {
 #[derive(Debug, Serialize, Deserialize)]
 pub struct DriftLearner {
     pub block: Vec<BlockScores>,
-    pub rows: f64,
+    pub blocks: f64,
     pub long: PooledMisfit,
     pub short: PooledMisfit,
     pub latest: f64,

@@ -153,3 +153,19 @@ fn a_reference_drawn_by_class_does_not_pull_a_drifting_stream_toward_its_shares(
         assert!(replay.flagged("poor_fit") == 1.0 && error < largest, "{error} for seed {seed}");
     }
 }
+
+#[test]
+fn a_segment_that_does_not_drift_is_corrected_in_full_beside_one_that_does() {
+    let mut classifier = Classifier::new(69);
+    let reference = classifier.rows(&[0.9, 0.1], 5_000);
+    let mut panes = classifier.panes(40, 2_000, |_| 0.2);
+    for (place, row) in panes.iter_mut().flatten().enumerate() {
+        row.tag = ["sound", "stuck"][place % 2].into();
+        if place % 4 == 1 {
+            row.scores = vec![0.5, 0.5];
+        }
+    }
+    let replay = Files::new(&reference, &panes).replay("--segment tag");
+    let sound = replay.windows.iter().filter(|window| window.0["segment"]["tag"] == "sound");
+    assert!((mean(sound.skip(10).map(|window| window.share("prevalence", 1))) - 0.2).abs() < 0.012);
+}

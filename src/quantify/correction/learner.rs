@@ -67,15 +67,15 @@ impl PooledMisfit {
 pub struct DriftLearner {
     /// For each problem.
     block: Vec<BlockScores>,
-    /// The rows in all earlier blocks.
-    rows: f64,
+    /// The weight of all earlier blocks, of which a full one has 1.
+    blocks: f64,
     long: PooledMisfit,
     short: PooledMisfit,
     /// What the last block showed by itself.
     latest: f64,
 }
 
-mirror!(struct DriftLearner as DriftLearner { block, rows, long, short, latest });
+mirror!(struct DriftLearner as DriftLearner { block, blocks, long, short, latest });
 
 impl DriftLearner {
     /// Takes in a pane: for each problem, its scores and its estimated shares.
@@ -96,11 +96,12 @@ impl DriftLearner {
         }
 
         let rows = self.block[0].counts.sum();
-        let bins = self.block[0].counts.len() as f64;
+        let full = FULL_BLOCK * self.block[0].counts.len() as f64;
         // Sums of sampling weights are a rounding away from whole numbers.
-        if rows + 1e-6 >= self.rows.clamp(FIRST_BLOCK * bins, FULL_BLOCK * bins) {
-            self.rows += rows;
-            self.close_block(problems, (rows / (FULL_BLOCK * bins)).min(1.0));
+        if rows + 1e-6 >= full * self.blocks.clamp(FIRST_BLOCK / FULL_BLOCK, 1.0) {
+            let weight = (rows / full).min(1.0);
+            self.blocks += weight;
+            self.close_block(problems, weight);
         }
     }
 
@@ -120,15 +121,17 @@ impl DriftLearner {
         }
     }
 
-    /// `whole` is the whole stream's, if this is a segment. It counts for as much as four of the segment's own blocks.
+    /// `whole` is the whole stream's, if this is a segment. Its part is halved by each full block of the segment's own.
     pub fn drift(&self, whole: Option<Drift>) -> Drift {
         // One block's chi-square is too skewed for a pool's margin.
         let shown = if self.long.weight > 2.0 { self.long.bound(-ERRORS) } else { 0.0 };
         let mut drift = Drift { shown, likely: self.long.bound(0.0) };
         if let Some(whole) = whole {
-            let borrowed = 4.0 / (4.0 + self.long.weight);
-            drift.shown += borrowed * (whole.shown - drift.shown);
-            drift.likely += borrowed * (whole.likely - drift.likely);
+            let borrowed = 0.5_f64.powf(self.blocks);
+            // What the segment's own events rule out is not borrowed at all.
+            let most = if self.long.weight > 2.0 { self.long.bound(ERRORS) } else { f64::INFINITY };
+            drift.shown += borrowed * (whole.shown.min(most) - drift.shown);
+            drift.likely += borrowed * (whole.likely.min(most) - drift.likely);
         }
         drift.max(Drift { shown: self.latest, likely: self.latest })
     }
