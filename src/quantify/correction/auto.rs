@@ -125,7 +125,7 @@ impl Correction {
         if let Some(usual) = usual {
             allow(&shares + self.surge(usual) * (1.0 - trust));
         }
-        interval.extend_to(&whole.lower, &whole.upper);
+        allow(self.corrected.clone());
         Ok(interval)
     }
 
