@@ -124,6 +124,22 @@ fn a_season_expects_the_daily_cycle_and_finds_a_night_that_looks_like_day() {
 }
 
 #[test]
+fn a_step_that_is_adopted_under_a_season_does_not_fire_again_each_day() {
+    let usual = |hour: usize| if (8..20).contains(&(hour % 24)) { 0.3 } else { 0.1 };
+    let mut classifier = Classifier::new(12);
+    let reference = classifier.reference(2, 5_000);
+    let panes = classifier.panes(14 * 24, 2_000, |hour| usual(hour) + if hour < 9 * 24 + 20 { 0.0 } else { 0.1 });
+    let replay = Files::of_events(&reference, &timed(&panes, HOUR)).replay("--window 1h --season 1d");
+    assert_eq!(replay.story(), ["firing prior b up", "adopted prior b up"]);
+}
+
+#[test]
+fn the_shifts_of_segments_stay_open_at_the_end_of_a_file() {
+    let replay = stream(13, CHANGE + 10, 500, step(0.2, 0.5)).replay("--segment tag");
+    assert_eq!(replay.story(), ["firing prior b up"; 2]);
+}
+
+#[test]
 fn scores_that_no_class_mix_explains_are_a_shift_of_their_own_kind() {
     fn stuck(place: usize, row: Row) -> Row {
         if place.is_multiple_of(5) { Row { scores: vec![0.45, 0.55], ..row } } else { row }

@@ -33,7 +33,8 @@ impl EstimateStage {
         let present: BTreeSet<_> = whole.flat_map(|pane| &pane.summaries).map(|(version, _)| version).collect();
         self.state.unknown.retain(|version, _| present.contains(version));
 
-        let ended = self.tracking().retire(sealed);
+        // The end of a file says nothing of how long its segments then stayed silent.
+        let ended = if self.ended { Vec::new() } else { self.tracking().retire(sealed) };
         self.shown.retain(|(series, _), _| self.store.series.contains_key(series));
         ended
     }

@@ -5,6 +5,7 @@ use crate::quantify::correction::auto::Ends;
 use crate::quantify::estimate::reading::ReadPane;
 use crate::stored::mirror;
 use crate::track::prior::LEAST_EVENTS;
+use crate::track::units::spread;
 
 /// The `plain` ends of a baseline that lacks them are found from so many events.
 const PLAIN_EVENTS: f64 = 3_000.0;
@@ -30,15 +31,27 @@ pub struct AdoptedLevel {
     pub has_moved: bool,
 }
 
+impl AdoptedLevel {
+    /// The variance of the shift from slot to slot, in standard units. It was seen in only a few, and is taken to differ
+    /// by half its size, until each slot has been learned again.
+    fn unevenness(&self) -> f64 {
+        let [before, after] = [self.before, self.after].map(|ends| ends.corrected.clamp(TINY, 1.0 - TINY));
+        ((after - before) / 2.0 / spread((after + before) / 2.0)).powi(2)
+    }
+}
+
 impl Baseline {
     /// Moves every slot by the factors that a lasting shift has shown, for the classes that have a level.
     pub fn adopt(&mut self, levels: &[Option<AdoptedLevel>], exclusive: bool) {
+        let is_seasonal = self.slots.len() > 1;
         for slot in &mut self.slots {
             let moved = |end: fn(&Ends) -> f64| moved_shares(&slot.means, levels, end, exclusive);
             let ends = moved(|ends| ends.plain).into_iter().zip(moved(|ends| ends.corrected));
             slot.means = ends.map(|(plain, corrected)| Ends { plain, corrected }).collect();
             for (size, level) in slot.sizes.iter_mut().zip(levels) {
-                *size = level.as_ref().map_or(*size, |level| size.min(level.size).max(1e-9));
+                let Some(level) = level else { continue };
+                let known = if is_seasonal { 1.0 / (1.0 / level.size + level.unevenness()) } else { level.size };
+                *size = size.min(known).max(1e-9);
             }
         }
     }
