@@ -131,7 +131,8 @@ class Bench:
             biases = [each.bias() for each in dealt]
             self.report.row(f"Rate of {rate:.1%}, dealt afresh: mean bias in points", float(np.mean(biases)))
             self.report.row(f"Rate of {rate:.1%}, dealt afresh: its deviation", float(np.std(biases)))
-            self.report.row(f"Rate of {rate:.1%}, dealt afresh: coverage", np.mean([o.coverage() for o in dealt]), 0.9)
+            coverage = float(np.mean([each.coverage() for each in dealt]))
+            self.report.row(f"Rate of {rate:.1%}, dealt afresh: coverage", coverage, 0.9)
 
     def thin(self) -> None:
         reference, pool = self.split("letter_lr")

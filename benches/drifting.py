@@ -107,7 +107,7 @@ def summary(outcomes: Sequence[Outcome]) -> Floats:
     """Error, coverage and width, in points."""
     errors = geometric([each.error() for each in outcomes])
     widths = geometric([each.width() for each in outcomes])
-    return 100 * np.array([errors, np.mean([each.coverage() for each in outcomes]), widths])
+    return np.array([100 * errors, 100 * np.mean([each.coverage() for each in outcomes]), 100 * widths])
 
 
 @dataclass
@@ -174,7 +174,9 @@ class Bench:
                 found.append(any(map(surge.holds, rises)))
             others += sum(not any(surge.holds(shift) for surge in surges) for shift in alerts)
         self.rows("surges", outcomes, 13.5, 82, None)
-        self.report.row(f"{self.group}: of {len(found)} surges of ten points, those that fire", np.mean(found), 0.8)
+        self.report.row(
+            f"{self.group}: of {len(found)} surges of ten points, those that fire", sum(found) / len(found), 0.8
+        )
         self.report.row(f"{self.group}: alerts on the other windows", others)
 
     def peers(self) -> None:
