@@ -81,8 +81,7 @@ impl Mul<f64> for Ends {
 impl Correction {
     /// The whole correction, in the interval that holds under prior shift.
     pub fn whole(&self, reference: &ClassHistograms, deviate: f64) -> Result<IntervalEstimate, Unsolved> {
-        let from_reference = 1.0 - self.variance_from_events;
-        let variance = &self.covariance.diag() * (1.0 + UNSEEN * from_reference);
+        let variance = self.covariance.diag().to_owned();
         let mut interval = IntervalEstimate::normal(self.corrected.clone(), variance, deviate);
         interval.move_to(lifted(&self.corrected, reference)?);
         Ok(interval)
@@ -103,7 +102,6 @@ impl Correction {
         usual: Option<&Array1<f64>>,
         deviate: f64,
     ) -> Result<IntervalEstimate, Unsolved> {
-        let whole = self.whole(reference, deviate)?;
         let plain = &self.plain.shares;
         let step = &self.unshifted + (&self.corrected - &self.unshifted) * self.beyond_chance() - plain;
         let trust = reference.trust(drift.shown, &self.corrected);
@@ -111,7 +109,8 @@ impl Correction {
 
         // An error of the log odds moves a share by p(1 − p), and the uncertain part of its events by `label_variance`.
         let sensitivity = &shares * &(1.0 - &shares) * &self.plain.label_variance;
-        let variance = &whole.variance + sensitivity * log_odds_variance(drift.shown);
+        let sampling = &self.covariance.diag() * (1.0 + UNSEEN * (1.0 - self.variance_from_events));
+        let variance = sampling + sensitivity * log_odds_variance(drift.shown);
         let mut interval = IntervalEstimate::normal(shares.clone(), variance.clone(), deviate);
 
         let mut allow = |shares: Array1<f64>| {
