@@ -1,6 +1,6 @@
 //! Membership of a consumer group, with rebalances as plain values.
 //!
-//! RebalanceListener are eager: all partitions are revoked, then some are assigned. The assignment is taken
+//! Rebalances are eager: all partitions are revoked, then some are assigned. The assignment is taken
 //! up only when the stage knows where to start.
 
 use std::sync::Arc;

@@ -6,6 +6,7 @@ mod rejects;
 mod resume;
 mod route;
 mod share;
+mod stall;
 mod watch;
 
 use std::time::{Duration, Instant};

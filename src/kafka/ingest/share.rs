@@ -10,9 +10,10 @@ use super::pace::Paused;
 use super::rejects::Rejects;
 use super::resume::{Resumption, resume};
 use super::route::Route;
+use super::stall::Stalls;
 use super::watch::TopicWatch;
 use crate::engine::batch::{Feed, Progress};
-use crate::engine::ingest::IngestStage;
+use crate::engine::ingest::{Ends, IngestStage};
 use crate::formats::event::{Decoded, EventReader, Purpose};
 use crate::formats::wire::Wire;
 use crate::kafka::client::batch::{Delivery, Record, UnreadableBatch};
@@ -42,6 +43,9 @@ pub struct Share<'a> {
     reader: EventReader,
     rejects: Rejects<'a>,
     paused: Paused,
+    stalls: Stalls,
+    /// Whether the last read left records behind, which may keep other partitions from being fetched.
+    is_saturated: bool,
     tally: Tally,
     has_news: bool,
     /// Whether nothing more will come until the estimate stage hears of what has been read.
@@ -89,6 +93,8 @@ impl<'a> Share<'a> {
             reader: EventReader::new(&plan.monitor, plan.heading.classes.clone(), purpose),
             rejects: Rejects::new(route),
             paused: Paused::default(),
+            stalls: Stalls::new(context.vitals.lock().stage(route.stage()).stalls),
+            is_saturated: false,
             tally,
             has_news: true,
             is_held_up: false,
@@ -114,6 +120,7 @@ impl<'a> Share<'a> {
         self.read(member)?;
         if self.is_due() {
             self.commit(outbox)?;
+            self.require_deliveries(&self.watch.ends())?;
         }
         self.paused.adjust(member, self.route.topic, &self.stage)
     }
@@ -132,6 +139,7 @@ impl<'a> Share<'a> {
             anyhow::Ok(())
         })?;
         self.has_news |= delivered > 0;
+        self.is_saturated = delivered == BATCH;
         self.is_held_up = delivered == 0 && self.has_news && self.paused.count() > 0;
         Ok(())
     }
@@ -193,6 +201,18 @@ impl<'a> Share<'a> {
         }
         self.paused.refetch(partition);
         Ok(())
+    }
+
+    /// Fails if a partition has long had records waiting, and delivered none.
+    fn require_deliveries(&mut self, ends: &Ends) -> anyhow::Result<()> {
+        let marks = self.stage.bookmarks().map(|bookmark| (bookmark.partition, bookmark.next));
+        let waiting = marks.filter(|&(partition, next)| {
+            let end = ends.offsets.get(partition as usize).copied().flatten();
+            end > Some(next) && !self.paused.holds(partition) && !self.is_saturated
+        });
+        let Some(partition) = self.stalls.check(waiting) else { return Ok(()) };
+        self.route.context.vitals.lock().stage(self.route.stage()).stalls += 1;
+        anyhow::bail!("partition {partition} of {} has records waiting, and delivers none", self.route.topic)
     }
 
     fn is_due(&mut self) -> bool {

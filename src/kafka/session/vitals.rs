@@ -51,6 +51,8 @@ pub struct StageStatus {
     /// Whether it is in its group and working.
     pub ready: bool,
     pub recoveries: u64,
+    /// Those of them that were for a partition which delivered nothing.
+    pub stalls: u32,
     /// The partitions that it owns, and their records that it has yet to read.
     pub partitions: usize,
     pub lag: i64,
@@ -64,6 +66,7 @@ impl Default for StageStatus {
             heartbeat: Instant::now(),
             ready: false,
             recoveries: 0,
+            stalls: 0,
             partitions: 0,
             lag: 0,
             paused: 0,
