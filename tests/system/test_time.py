@@ -7,6 +7,7 @@ import pytest
 from client import Record
 from streams import DAY, EPOCH, HOUR, MINUTE, draw, instant, spread
 from waiting import until
+from windows import assert_same
 
 FIRST = "1m", "all", instant(EPOCH)
 
@@ -33,7 +34,10 @@ def test_a_late_event_revises_its_window(run):
     before = deployment.await_events(600, "late")
     deployment.send(late, "late")
 
-    after = deployment.await_windows(deployment.replay(events + late, "late"), "late")
+    # The interval also reads the drift that was learned without the late events.
+    expected = deployment.replay(events + late, "late")
+    after = deployment.await_windows(expected, "late", ["end", "events", "prevalence", "estimates", "flags"])
+    assert_same(after, expected, ["lower", "upper"], tolerance=0.002)
     revisions = [record["revision"] for record in deployment.published("late") if record["start"] == FIRST[2]]
     assert len(revisions) > 1
     assert revisions == list(range(len(revisions)))

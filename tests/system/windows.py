@@ -9,7 +9,7 @@ from client import Json
 Key = tuple[str, str, str]
 Windows = dict[Key, Json]
 
-# All that depends only on a window's events. `trend` also depends on what had arrived when a pane closed.
+# What equals replay's when nothing is late.
 SETTLED = ("end", "events", "prevalence", "lower", "upper", "estimates", "flags", "mean")
 
 
