@@ -115,8 +115,13 @@ impl Pane {
 
     /// What its audit labels are set against.
     pub fn level(&self, shape: Shape) -> PaneLevel {
+        self.level_of(self.summaries.iter().map(|(_, summary)| summary), shape)
+    }
+
+    /// Its trend, with the mean scores of some of its summaries.
+    pub fn level_of<'a>(&self, summaries: impl IntoIterator<Item = &'a Summary>, shape: Shape) -> PaneLevel {
         let mut total = Total::new(shape);
-        for (_, summary) in &self.summaries {
+        for summary in summaries {
             total.push(summary);
         }
         if total.events() == 0 || !total.means().iter().all(|mean| mean.is_finite()) {

@@ -165,6 +165,7 @@ impl Tracking<'_> {
         let level = pane.level(self.plan.shape);
         self.auditor.see(&level);
         for (version, summary) in &pane.summaries {
+            self.auditor.see_version(version, &pane.level_of([summary], self.plan.shape), summary.events() as f64);
             self.auditor.add(version, summary.audits().rows(), &level);
             changed |= !summary.audits().rows().is_empty();
         }

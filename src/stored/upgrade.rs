@@ -112,6 +112,7 @@ pub fn auditor(mut old: v1::Auditor) -> v2::Auditor {
     v2::Auditor {
         recent: old.recent.into_iter().map(label).collect(),
         usual: v2::PaneLevel { trend: Vec::new(), mean_scores: old.stream },
+        versions: Vec::new(),
         changed: true,
         error: v2::AuditError { values: old.error, standard_errors: Vec::new() },
     }

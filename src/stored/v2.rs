@@ -180,6 +180,7 @@ pub struct Frontier {
 pub struct Auditor {
     pub recent: Vec<AuditLabel>,
     pub usual: PaneLevel,
+    pub versions: Vec<VersionOffsets>,
     pub changed: bool,
     pub error: AuditError,
 }
@@ -189,6 +190,13 @@ pub struct AuditLabel {
     pub version: String,
     pub row: AuditRow,
     pub offsets: Vec<f32>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct VersionOffsets {
+    pub version: String,
+    pub offsets: Vec<f32>,
+    pub events: f64,
 }
 
 #[derive(Debug, Serialize, Deserialize)]

@@ -97,6 +97,7 @@ def test_canary_roll_out_and_late_audit_labels(deployment):
     replayed = deployment.replay(events, "m", "--audit", write_lines(deployment.folder / "audit.jsonl", revisable))
     expected = {key: record for key, record in replayed.items() if record.get("audited")}
     assert_same(audited(), expected, ["events", "audited", "estimates"])
+    # The labels of the expired panes are of a model that scores far lower than today's.
     assert abs(until(lambda: daemon.samples("audit_error", class_="late"), "the error")[0].value) < 0.03
     assert daemon.metric("events_total") == len(events)
     assert deployment.shifts() == []

@@ -2,7 +2,8 @@
 //!
 //! Each label is set against the trend of its own pane, plus the amount by which its event's score differs from that
 //! pane's mean score. That amount is 0 on average and goes with the label, so it only takes noise away: the difference
-//! estimator of Cassel, Särndal and Wretman (1976).
+//! estimator of Cassel, Särndal and Wretman (1976). Where the pane has expired, the trend is taken to have stood as far
+//! from the mean score as it usually does for the label's model version.
 
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -17,6 +18,8 @@ const RECENT: usize = 4_096;
 const ENOUGH: usize = 50;
 /// How much of its way to each pane the stream's usual level goes.
 const GAIN: f64 = 0.02;
+/// The model versions whose usual offsets are kept: the ones seen last.
+const VERSIONS: usize = 16;
 /// Labels without weights were not drawn at random if their mean score's odds are off by over e to this power, which is
 /// 4.5 times. They may be of another hour than the stream's usual level, so less does not tell.
 const BIASED_LOG_ODDS: f64 = 1.5;
@@ -49,6 +52,16 @@ struct AuditLabel {
 
 mirror!(struct AuditLabel as AuditLabel { version, row, offsets });
 
+/// The trend less one model version's mean scores, over the recent panes that hold the version.
+#[derive(Clone, Debug)]
+struct VersionOffsets {
+    version: Arc<str>,
+    offsets: Vec<f32>,
+    events: f64,
+}
+
+mirror!(struct VersionOffsets as VersionOffsets { version, offsets, events });
+
 /// The estimate less the truth, for each class or label.
 #[derive(Clone, Debug, Default)]
 pub struct AuditError {
@@ -64,11 +77,13 @@ pub struct Auditor {
     recent: VecDeque<AuditLabel>,
     /// The mean of the recent panes.
     usual: PaneLevel,
+    /// In the order in which they were last seen.
+    versions: VecDeque<VersionOffsets>,
     changed: bool,
     error: AuditError,
 }
 
-mirror!(struct Auditor as Auditor { recent, usual, changed, error });
+mirror!(struct Auditor as Auditor { recent, usual, versions, changed, error });
 
 impl Auditor {
     pub fn add(&mut self, version: &Arc<str>, rows: &[AuditRow], pane: &PaneLevel) {
@@ -89,6 +104,25 @@ impl Auditor {
                 *usual += GAIN * (seen - *usual);
             }
         }
+    }
+
+    /// Takes note of one model version's `events` in the next pane.
+    pub fn see_version(&mut self, version: &Arc<str>, level: &PaneLevel, events: f64) {
+        let seen = level.offsets();
+        if seen.is_empty() {
+            return;
+        }
+        let position = self.versions.iter().position(|usual| usual.version == *version);
+        let known = position.and_then(|position| self.versions.remove(position));
+        let mut usual =
+            known.unwrap_or_else(|| VersionOffsets { version: version.clone(), offsets: seen.clone(), events: 0.0 });
+        usual.events = (1.0 - GAIN) * usual.events + events;
+        let gain = (events / usual.events) as f32;
+        for (usual, seen) in usual.offsets.iter_mut().zip(seen) {
+            *usual += gain * (seen - *usual);
+        }
+        self.versions.push_back(usual);
+        self.versions.drain(..self.versions.len().saturating_sub(VERSIONS));
     }
 
     /// Measures again if labels have come. Returns whether it did.
@@ -121,7 +155,7 @@ impl Auditor {
         let mut error = AuditError::default();
         for (class, usual_offset) in self.usual.offsets().iter().enumerate() {
             let difference = |label: &&AuditLabel| {
-                let expected = label.row.scores[class] + label.offsets.get(class).unwrap_or(usual_offset);
+                let expected = label.row.scores[class] + self.offsets_of(label).get(class).unwrap_or(usual_offset);
                 f64::from(expected) - f64::from(label.row.labels.contains(&(class as u16)))
             };
             let differences: ndarray::Array1<f64> = labels.iter().map(difference).collect();
@@ -130,6 +164,15 @@ impl Auditor {
             error.standard_errors.push((((differences - mean) * &weights).pow2().sum() + unseen).sqrt());
         }
         error
+    }
+
+    /// Those of its pane, or else those of its model version. Empty if neither is known.
+    fn offsets_of<'a>(&'a self, label: &'a AuditLabel) -> &'a [f32] {
+        if !label.offsets.is_empty() {
+            return &label.offsets;
+        }
+        let usual = self.versions.iter().find(|usual| usual.version == label.version);
+        usual.map_or(&[], |usual| &usual.offsets)
     }
 
     /// Empty until there are enough labels.
@@ -152,4 +195,31 @@ impl Auditor {
 /// The log odds, kept finite at 0 and 1.
 fn smoothed_logit(share: f64) -> f64 {
     ((share + 0.01) / (1.01 - share)).ln()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::stored::{self, Mirror};
+
+    #[test]
+    fn labels_of_expired_panes_are_judged_by_their_own_model_version() {
+        // The share is 20 % throughout, and the trend has it right. The newer model scores twice as high.
+        let (older, newer): (Arc<str>, Arc<str>) = ("v1".into(), "v2".into());
+        let mut auditor = Auditor::default();
+        for (version, mean) in [(&older, 0.2), (&newer, 0.4)] {
+            let level = PaneLevel { trend: vec![0.8, 0.2], mean_scores: vec![1.0 - mean, mean] };
+            for _ in 0..100 {
+                auditor.see(&level);
+                auditor.see_version(version, &level, 1_000.0);
+            }
+        }
+        let row = |index: u32| {
+            let labels = vec![u16::from(index.is_multiple_of(5))];
+            AuditRow::from_stored(stored::AuditRow { origin: index, scores: vec![0.8, 0.2], labels, weight: None })
+        };
+        auditor.add(&older, &(0..1_000).map(row).collect::<Vec<_>>(), &PaneLevel::default());
+        assert!(auditor.assess());
+        assert!(auditor.error().values[1].abs() < 1e-6, "{:?}", auditor.error());
+    }
 }
