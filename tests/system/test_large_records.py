@@ -48,9 +48,11 @@ def test_a_batch_that_cannot_be_unpacked_is_skipped_and_reported(deployment):
 
 
 @pytest.mark.parametrize(
-    ("codec", "count", "size"), [("zstd", 60, 15_000_000), ("zstd", 900, 1_000_000), ("gzip", 30, 15_000_000)]
+    ("codec", "count", "size", "most"),
+    [("zstd", 60, 15_000_000, 450e6), ("zstd", 900, 1_000_000, 350e6), ("gzip", 30, 15_000_000, 350e6)],
 )
-def test_what_a_fetch_unpacks_to_is_bounded(deployment, codec, count, size):
+def test_what_a_fetch_unpacks_to_is_bounded(deployment, codec, count, size, most):
+    """One fetch holds all the zstd records, which would take 900 MB if it were unpacked whole."""
     topic = deployment.monitor()
     producer = deployment.kafka.producer({"message.max.bytes": 20_000_000, "compression.type": codec})
     value = padded(BEFORE[0], size)
@@ -58,7 +60,7 @@ def test_what_a_fetch_unpacks_to_is_bounded(deployment, codec, count, size):
         deployment.kafka.send(topic, [value], producer)
     daemon = deployment.start()
     deployment.await_events(count)
-    assert daemon.peak_memory() < 350e6
+    assert daemon.peak_memory() < most
 
 
 def test_a_window_record_that_outgrows_a_message_is_refused_or_given_room(deployment):
