@@ -18,6 +18,8 @@ END = START + 10_000 * MINUTE
 """Where every backlog's last whole window ends."""
 DISORDER = 2_000
 ARROW_ROWS = 1_000
+CLOCK_RECORDS = 300
+"""A partition's clock follows a jump once most of its last 465 records have made it."""
 
 
 @dataclass(frozen=True)
@@ -43,7 +45,7 @@ class Traffic:
     @property
     def closing(self) -> int:
         """Events after `END`, which move every partition's clock far enough to close the last window."""
-        return 4 * self.partitions * self.per_record
+        return self.partitions * max(CLOCK_RECORDS, 4 * self.per_record)
 
     @property
     def total(self) -> int:
