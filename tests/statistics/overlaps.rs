@@ -118,6 +118,31 @@ fn changed_scores_do_not_hide_a_surge() {
 }
 
 #[test]
+fn a_large_surge_fires_though_the_scores_change_with_it() {
+    let mut classifier = Classifier::new(23);
+    let reference = classifier.reference(2, 5_000);
+    let mut panes = classifier.panes(SECOND, 5_000, |pane| if pane >= FIRST { 0.6 } else { 0.1 });
+    for row in panes[FIRST..].iter_mut().flatten().step_by(5) {
+        *row = Row { scores: vec![0.45, 0.55], ..row.clone() };
+    }
+    let replay = Files::new(&reference, &panes).replay("");
+    let surge = replay.fired().into_iter().find(|shift| shift["kind"] == "prior").expect("a prior shift");
+    assert!((1..=3).contains(&(minute(surge, "detected") - FIRST as i64)), "{surge}");
+}
+
+#[test]
+fn a_gross_change_of_scores_fires_while_the_baseline_is_learned() {
+    const EARLY: usize = 26;
+    let mut classifier = Classifier::new(24);
+    let reference = classifier.reference(2, 5_000);
+    let mut panes = classifier.panes(EARLY + 3, 2_000, |_| 0.3);
+    for row in panes[EARLY..].iter_mut().flatten().step_by(2) {
+        *row = Row { scores: vec![0.45, 0.55], ..row.clone() };
+    }
+    assert_eq!(Files::new(&reference, &panes).replay("--season 1d").story(), ["firing scores"]);
+}
+
+#[test]
 fn alert_on_limits_classes_and_directions() {
     let three = stream(21, 1_000, [&[0.6, 0.2, 0.2], &[0.45, 0.35, 0.2], &[0.6, 0.35, 0.05]]);
     let two = stream(22, 1_000, [&[0.6, 0.4], &[0.8, 0.2], &[0.8, 0.2]]);
